@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(gfxrun VERSION 0.1.0 DESCRIPTION "A virtual AMD GPU" LANGUAGES C CXX)
+
+option(GFXRUN_TESTS "Build the tests" ON)
+include(cmake/Toolchain.cmake)
+
+# Lowest room first: dependencies point up this list, never down.
+foreach(room support gpus binary ir translator check engine device hsa doctor cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
+    add_subdirectory(src/${room})
+  endif()
+endforeach()
+
+if(GFXRUN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

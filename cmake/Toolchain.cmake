@@ -1,0 +1,39 @@
+# Compiler settings and the helpers that every room uses.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# The build tree has the layout of the installed tree, so programs find each other the same way in both.
+set(GFXRUN_PRIVATE_DIR lib/gfxrun)
+set(GFXRUN_BUILD_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(GFXRUN_BUILD_PRIVATE_DIR ${PROJECT_BINARY_DIR}/${GFXRUN_PRIVATE_DIR})
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+# Contraction stays off: a fused multiply-add that the guest did not ask for changes its results.
+add_compile_options(-Wall -Wextra -Wno-missing-designated-field-initializers -Werror -ffp-contract=off
+                    -ffunction-sections -fdata-sections)
+# Everything but glibc is linked statically, so the installed tree runs on newer distributions as it is.
+add_link_options(-fuse-ld=lld -static-libstdc++ -static-libgcc -Wl,--gc-sections)
+
+find_package(Threads REQUIRED)
+find_library(ZSTD_STATIC libzstd.a REQUIRED)
+find_library(ZLIB_STATIC libz.a REQUIRED)
+find_library(XXHASH_STATIC libxxhash.a REQUIRED)
+
+# gfxrun_room(NAME [LIBRARIES...]): the static library gfxrun_NAME, from every source below this folder.
+function(gfxrun_room name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(gfxrun_${name} STATIC ${sources})
+  target_include_directories(gfxrun_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(gfxrun_${name} PUBLIC ${ARGN})
+endfunction()

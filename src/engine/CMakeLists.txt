@@ -1,0 +1,1 @@
+gfxrun_room(engine gfxrun_support)

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "engine/memory_map.h"
+#include "gpus/target.h"
+
+namespace gfxrun::engine {
+
+/// Flat addresses in these 4 GiB windows reach LDS and scratch. They lie outside every host address space.
+inline constexpr uint64_t kSharedAperture = 0x0001'0000'0000'0000;
+inline constexpr uint64_t kPrivateAperture = 0x0002'0000'0000'0000;
+
+/// The rate of the GPUs' real-time counter, which counts CLOCK_MONOTONIC.
+inline constexpr uint64_t kRealTimeHertz = 100'000'000;
+
+/// A code object that the loader has placed in memory, and what the engine has learnt of its kernels.
+class Module {
+ public:
+  virtual ~Module() = default;
+};
+
+struct Launch {
+  Module* module = nullptr;
+  uint64_t descriptorAddress = 0;  ///< The packet's kernel object, inside the module's loaded image.
+  std::array<uint32_t, 3> gridSize{1, 1, 1};  ///< In work-items; the last group of a dimension may be partial.
+  std::array<uint32_t, 3> groupSize{1, 1, 1};
+  uint32_t ldsSize = 0;
+  uint32_t scratchSize = 0;  ///< Per work-item.
+  uint64_t kernargAddress = 0;
+  uint64_t packetAddress = 0;
+  uint64_t queueAddress = 0;  ///< The amd_queue_t.
+  uint64_t dispatchId = 0;
+  unsigned device = 0;
+  /// The chip underneath, whatever HSA_OVERRIDE_GFX_VERSION makes it claim.
+  const gpus::Target* chip = nullptr;
+  bool cooperative = false;        ///< All groups must be resident at once.
+  bool hostMemoryVisible = false;  ///< XNACK is on: kernels may touch any mapped page of the process.
+};
+
+enum class FaultKind : uint8_t { Memory, Trap, UnsupportedInstruction, WrongIsa, Internal };
+
+/// Why a launch ended early.
+struct Fault {
+  FaultKind kind = FaultKind::Internal;
+  std::string message;  ///< Ready to print: the kernel, the instruction, the address and what to try.
+  uint64_t address = 0;
+};
+
+/// What the engine needs from the device above it.
+struct Host {
+  const MemoryMap* memory = nullptr;
+  /// A kernel sent an interrupt: it has changed a signal in memory, and waiters should look again.
+  std::function<void()> interrupt;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// Copies what it needs of `elf`. `loadAddress` is where the object's virtual address 0 lies.
+  virtual std::shared_ptr<Module> loadModule(std::span<const std::byte> elf, uint64_t loadAddress) = 0;
+
+  /// Runs a launch to its end. Each queue calls this from its own thread, and their launches make progress
+  /// side by side.
+  virtual std::optional<Fault> run(const Launch& launch) = 0;
+
+  /// Writes the statistics and the trace, if they were asked for. May be called more than once.
+  virtual void flushReports() = 0;
+};
+
+/// The engine that GFXRUN_ENGINE names. Throws Error if it cannot start.
+std::unique_ptr<Engine> makeEngine(Host host);
+
+}  // namespace gfxrun::engine

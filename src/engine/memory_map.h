@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <shared_mutex>
+
+namespace gfxrun::engine {
+
+enum class RegionKind : uint8_t {
+  Device,      ///< From a GPU's memory pool.
+  Host,        ///< From a system memory pool: pinned memory, kernel arguments.
+  LockedHost,  ///< The program's own memory, registered with the runtime. May overlap others of its kind.
+  Code,        ///< A loaded code object, with its variables.
+  Runtime,     ///< Queues, packets and signals.
+};
+
+/// Memory that kernels may touch.
+struct Region {
+  uint64_t base = 0;
+  uint64_t size = 0;  ///< As requested, to the byte.
+  /// What a card would map around the request. Accesses within it succeed silently, as they do on hardware.
+  uint64_t mappedBase = 0;
+  uint64_t mappedSize = 0;
+  RegionKind kind = RegionKind::Device;
+};
+
+/// The virtual GPUs' page table. Engines check every access against it, so that a wild address becomes a
+/// report without a signal handler in the program's process. Safe to use from any thread.
+class MemoryMap {
+ public:
+  void add(const Region& region);
+  /// Removes one region that was added with this base and size.
+  void remove(uint64_t base, uint64_t size);
+
+  /// The region whose mapping holds `address`; of several, one whose requested bytes hold it and reach furthest.
+  [[nodiscard]] std::optional<Region> find(uint64_t address) const;
+  [[nodiscard]] std::optional<Region> nearest(uint64_t address) const;
+  /// Changes whenever a region is removed, which outdates the ranges that engines remember.
+  [[nodiscard]] uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
+
+ private:
+  mutable std::shared_mutex mutex_;
+  std::multimap<uint64_t, Region> exclusive_;  ///< By mappedBase.
+  std::multimap<uint64_t, Region> locked_;     ///< By mappedBase; these may nest.
+  uint64_t largestLocked_ = 0;
+  std::atomic<uint64_t> generation_ = 0;
+};
+
+}  // namespace gfxrun::engine

@@ -1,0 +1,7 @@
+#include "support/version.h"
+
+namespace gfxrun {
+
+std::string_view version() { return GFXRUN_VERSION; }
+
+}  // namespace gfxrun
