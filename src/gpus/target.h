@@ -28,5 +28,22 @@ struct Target {
 std::span<const Target> allTargets();
 const Target* findTarget(std::string_view name);
 const Target* findTargetByElfMachine(unsigned elfMachine);
+/// The chip, never a generic target, with this version.
+const Target* findChipByVersion(unsigned major, unsigned minor, unsigned stepping);
+
+/// The name of any AMD GPU that an ELF file can ask for, including those that gfxrun cannot run. Empty if unknown.
+std::string_view nameOfElfMachine(unsigned elfMachine);
+
+/// `RDNA 2`, `CDNA 3` and so on.
+std::string_view familyName(Family family);
+
+/// The generic target whose code `chip` accepts, or null: gfx908 and gfx90a have none.
+const Target* genericTargetOf(const Target& chip);
+
+/// Whether ROCm's loader accepts `code` for `chip`: the same target, or the generic target that covers it.
+bool loadsOn(const Target& code, const Target& chip);
+
+/// Whether `chip` understands the encodings and the ABI of `code` when an override forces it on the chip.
+bool executesOn(const Target& code, const Target& chip);
 
 }  // namespace gfxrun::gpus

@@ -1,0 +1,1 @@
+gfxrun_room(binary gfxrun_gpus ${ZSTD_STATIC} ${ZLIB_STATIC})

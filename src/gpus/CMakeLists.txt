@@ -1,0 +1,1 @@
+gfxrun_room(gpus gfxrun_support)
