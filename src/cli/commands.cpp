@@ -1,0 +1,12 @@
+#include "cli/command.h"
+
+namespace gfxrun::cli {
+
+std::vector<CommandInfo> allCommands() {
+  return {
+      {"run", "Run a ROCm program on virtual AMD GPUs", kExitOwnFailure, makeRunCommand},
+      {"gpus", "List the GPUs that gfxrun can be", kExitBadUsage, makeGpusCommand},
+  };
+}
+
+}  // namespace gfxrun::cli
