@@ -1,0 +1,101 @@
+#include "device/address_space.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "device/status.h"
+
+namespace gfxrun::device {
+namespace {
+
+// Between AddressSanitizer's shadow and where Linux loads programs.
+constexpr uint64_t kArenaBase = 0x2000'0000'0000;
+constexpr uint64_t kArenaSize = 0x2000'0000'0000;
+
+constexpr uint64_t kSharedMappingSize = 128 << 20;
+constexpr uint64_t kLargestSharedBlock = 4 << 20;
+// Odd sizes, so that a stray offset that is a power of two does not land in the next block.
+constexpr uint64_t kBlockGap = 101 * kPageSize;
+constexpr uint64_t kMappingGap = 37 * kHugePageSize;
+// Wide enough for a 32-bit offset that wrapped, in either direction.
+constexpr uint64_t kWidestGap = uint64_t{8} << 30;
+
+}  // namespace
+
+AddressSpace::~AddressSpace() {
+  for (const auto& [base, mapping] : mappings_) munmap(pointerTo(base), mapping.size);
+}
+
+bool AddressSpace::isInArena(uint64_t address) { return address - kArenaBase < kArenaSize; }
+
+uint64_t AddressSpace::allocate(uint64_t size) {
+  if (size > kLargestSharedBlock) return allocateMapping(size);
+  const std::lock_guard lock(mutex_);
+  const uint64_t alignment = size >= kHugePageSize ? kHugePageSize : kPageSize;
+  if (roundUp(sharedNext_, alignment) + size > sharedEnd_) {
+    // The mapping in use counts as a user of itself, so that it outlives its blocks.
+    const uint64_t fresh = map(kSharedMappingSize, kHugePageSize, 0);
+    madvise(pointerTo(fresh), kSharedMappingSize, MADV_NOHUGEPAGE);
+    if (sharedEnd_ != 0) dropUser(sharedEnd_ - 1);
+    sharedNext_ = fresh;
+    sharedEnd_ = fresh + kSharedMappingSize;
+  }
+  const uint64_t address = roundUp(sharedNext_, alignment);
+  sharedNext_ = address + size + kBlockGap;
+  ++mappings_.at(sharedEnd_ - kSharedMappingSize).users;
+  return address;
+}
+
+uint64_t AddressSpace::allocateMapping(uint64_t size, uint64_t alignment, uint64_t wanted) {
+  const std::lock_guard lock(mutex_);
+  return map(size, std::max(alignment, kPageSize), wanted);
+}
+
+void AddressSpace::release(uint64_t address, uint64_t size) {
+  const std::lock_guard lock(mutex_);
+  if (!dropUser(address)) madvise(pointerTo(address), size, MADV_DONTNEED);
+}
+
+uint64_t AddressSpace::map(uint64_t size, uint64_t alignment, uint64_t wanted) {
+  require(size <= kArenaSize / 2 && alignment <= kArenaSize / 4, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  if (wanted == 0) {
+    const uint64_t gap = std::min(4 * size, kWidestGap) + kMappingGap;
+    if (arenaOffset_ + size + 2 * gap + alignment > kArenaSize) arenaOffset_ = 0;
+    wanted = roundUp(kArenaBase + arenaOffset_ + gap, alignment);
+    arenaOffset_ = wanted - kArenaBase + size + gap;
+  }
+  const auto mapNear = [wanted](uint64_t bytes) {
+    void* pages =
+        mmap(pointerTo(wanted), bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == MAP_FAILED) {
+      throw Refusal(
+          HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+          fmt::format("the host refused {} bytes of address space; see `ulimit -v` and vm.overcommit_memory", bytes));
+    }
+    return addressOf(pages);
+  };
+  uint64_t base = mapNear(size);
+  if (base % alignment != 0) {
+    // The place was taken, and the one that the kernel chose instead is not aligned.
+    munmap(pointerTo(base), size);
+    const uint64_t padded = mapNear(size + alignment);
+    base = roundUp(padded, alignment);
+    if (base != padded) munmap(pointerTo(padded), base - padded);
+    munmap(pointerTo(base + size), padded + alignment - base);
+  }
+  // A real card's memory is not in a core dump either.
+  madvise(pointerTo(base), size, MADV_DONTDUMP);
+  mappings_[base] = {.size = size, .users = 1};
+  return base;
+}
+
+bool AddressSpace::dropUser(uint64_t address) {
+  const auto mapping = std::prev(mappings_.upper_bound(address));
+  if (--mapping->second.users != 0) return false;
+  munmap(pointerTo(mapping->first), mapping->second.size);
+  mappings_.erase(mapping);
+  return true;
+}
+
+}  // namespace gfxrun::device

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+namespace gfxrun::device {
+
+inline constexpr uint64_t kPageSize = 4096;
+inline constexpr uint64_t kHugePageSize = 2 << 20;
+
+constexpr uint64_t roundUp(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
+constexpr uint64_t roundDown(uint64_t value, uint64_t unit) { return value / unit * unit; }
+
+inline uint64_t addressOf(const volatile void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
+
+template <typename T = void>
+T* pointerTo(uint64_t address) {
+  return reinterpret_cast<T*>(address);
+}
+
+/// The entry that holds the address, in a map from bases to things with a `size` that do not overlap; else end().
+template <typename Map>
+auto rangeHolding(Map& ranges, uint64_t address) {
+  auto entry = ranges.upper_bound(address);
+  if (entry == ranges.begin()) return ranges.end();
+  --entry;
+  return address - entry->first < entry->second.size ? entry : ranges.end();
+}
+
+/// Hands out zeroed pages that cost nothing until they are touched. They lie far from the host's heap, with gaps
+/// between them, and an address comes round again only after many terabytes: a stray or stale pointer then hits
+/// nothing instead of a neighbour.
+class AddressSpace {
+ public:
+  AddressSpace() = default;
+  ~AddressSpace();
+  AddressSpace(const AddressSpace&) = delete;
+  AddressSpace& operator=(const AddressSpace&) = delete;
+
+  /// `size` is a whole number of pages.
+  uint64_t allocate(uint64_t size);
+  /// Pages in a mapping of their own, which the caller may protect or replace. They start at `wanted` if it is free.
+  uint64_t allocateMapping(uint64_t size, uint64_t alignment = kHugePageSize, uint64_t wanted = 0);
+  void release(uint64_t address, uint64_t size);
+
+  /// Whether the address lies where pages are handed out, be it allocated or not.
+  [[nodiscard]] static bool isInArena(uint64_t address);
+
+ private:
+  /// One mmap. Small blocks share one, since the kernel allows a process only some 65,000.
+  struct Mapping {
+    uint64_t size = 0;
+    uint64_t users = 0;
+  };
+
+  uint64_t map(uint64_t size, uint64_t alignment, uint64_t wanted);
+  /// Returns whether that was the last user, so that the pages are gone.
+  bool dropUser(uint64_t address);
+
+  std::mutex mutex_;
+  std::map<uint64_t, Mapping> mappings_;
+  uint64_t arenaOffset_ = 0;
+  uint64_t sharedNext_ = 0;  ///< What is left of the mapping that small blocks now come from.
+  uint64_t sharedEnd_ = 0;
+};
+
+}  // namespace gfxrun::device

@@ -1,0 +1,205 @@
+#include "device/memory.h"
+
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "device/status.h"
+
+namespace gfxrun::device {
+namespace {
+
+// ROCr cuts small allocations from 2 MiB blocks, and shipped kernels rely on it by reading a little past their data.
+constexpr uint64_t kDeviceSlack = 32 << 10;
+
+uint64_t mappedSize(const Pool& pool, uint64_t size) {
+  return roundUp(size, kPageSize) + (pool.owner->isGpu() ? kDeviceSlack : kPageSize);
+}
+
+/// Has the kernel do the copy, so that a bad host pointer is an error and not a crash in the runtime's thread.
+void copyChecked(uint64_t destination, uint64_t source, uint64_t size) {
+  for (uint64_t done = 0; done < size;) {
+    const iovec to{pointerTo(destination + done), size - done};
+    const iovec from{pointerTo(source + done), size - done};
+    const ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+    if (copied > 0) {
+      done += copied;
+    } else if (errno == EFAULT) {
+      throw Refusal(
+          HSA_STATUS_ERROR_INVALID_ARGUMENT,
+          fmt::format("cannot copy {} bytes from {:#x} to {:#x}: after {} bytes, the source is not readable or "
+                      "the destination is not writable",
+                      size, source, destination, done));
+    } else {  // Some sandboxes forbid the call.
+      std::memmove(to.iov_base, from.iov_base, size - done);
+      return;
+    }
+  }
+}
+
+/// Huge pages waste nothing in a range that is about to be written whole, and save most of its page faults.
+void preferHugePages(uint64_t base, uint64_t size) {
+  const uint64_t first = roundUp(base, kHugePageSize);
+  const uint64_t end = roundDown(base + size, kHugePageSize);
+  if (end > first + kHugePageSize) madvise(pointerTo(first), end - first, MADV_HUGEPAGE);
+}
+
+}  // namespace
+
+bool isHostMapped(uint64_t base, uint64_t size) {
+  const uint64_t first = roundDown(base, kPageSize);
+  return base + size >= base && msync(pointerTo(first), base + size - first, MS_ASYNC) == 0;
+}
+
+engine::Region hostRegion(uint64_t base, uint64_t size) {
+  const uint64_t first = roundDown(base, kPageSize);
+  return {base, size, first, roundUp(base + size, kPageSize) - first, engine::RegionKind::LockedHost};
+}
+
+Block::Block(AddressSpace& space, engine::MemoryMap& map, uint64_t size, engine::RegionKind kind)
+    : space_(space), map_(map) {
+  const uint64_t mapped = roundUp(size, kPageSize) + kPageSize;
+  const uint64_t base = space.allocate(mapped);
+  region_ = {base, size, base, mapped, kind};
+  map.add(region_);
+}
+
+Block::~Block() {
+  map_.remove(region_.base, region_.size);
+  space_.release(region_.mappedBase, region_.mappedSize);
+}
+
+uint64_t Memory::allocate(const Pool& pool, uint64_t size) {
+  Charge charge(pool, size);
+  const uint64_t mapped = mappedSize(pool, size);
+  const uint64_t base = space_.allocate(mapped);
+  map_.add({base, size, base, mapped, pool.owner->isGpu() ? engine::RegionKind::Device : engine::RegionKind::Host});
+  const std::lock_guard lock(mutex_);
+  records_.emplace(base,
+                   Record{.allocation = {.base = base, .size = size, .pool = &pool}, .charge = std::move(charge)});
+  return base;
+}
+
+void Memory::free(uint64_t base) {
+  std::unique_lock lock(mutex_);
+  const auto found = records_.find(base);
+  require(found != records_.end() && !found->second.allocation.locked, HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  const auto node = records_.extract(found);
+  lock.unlock();
+
+  const Record& record = node.mapped();
+  for (const FreeNotice& notice : record.notices) notice.callback(pointerTo(notice.address), notice.userData);
+  map_.remove(base, record.allocation.size);
+  space_.release(base, mappedSize(*record.allocation.pool, record.allocation.size));
+}
+
+void Memory::lock(const Pool& pool, uint64_t base, uint64_t size) {
+  require(base != 0 && size != 0);
+  if (isOurs("locked range", base, size)) return;
+  require(isHostMapped(base, size), HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+  map_.add(hostRegion(base, size));
+  const std::lock_guard lock(mutex_);
+  records_.emplace(base, Record{.allocation = {.base = base, .size = size, .pool = &pool, .locked = true}});
+}
+
+void Memory::unlock(uint64_t base) {
+  const std::lock_guard lock(mutex_);
+  // The caller does not say which lock of this address it means. Dropping the shortest leaves the others whole.
+  const auto [first, last] = records_.equal_range(base);
+  const auto shortest = std::min_element(
+      first, last, [](const auto& a, const auto& b) { return a.second.allocation.size < b.second.allocation.size; });
+  if (shortest == last || !shortest->second.allocation.locked) return;
+  map_.remove(base, shortest->second.allocation.size);
+  records_.erase(shortest);
+}
+
+Memory::Record* Memory::recordAt(uint64_t address) const {
+  const auto region = map_.find(address);
+  if (!region || address - region->base >= region->size) return nullptr;
+  for (auto [record, last] = records_.equal_range(region->base); record != last; ++record) {
+    if (record->second.allocation.size == region->size) return &record->second;
+  }
+  return nullptr;
+}
+
+std::optional<Allocation> Memory::find(uint64_t address) const {
+  const std::lock_guard lock(mutex_);
+  const Record* record = recordAt(address);
+  return record != nullptr ? std::optional(record->allocation) : std::nullopt;
+}
+
+bool Memory::update(uint64_t address, const std::function<void(Allocation&)>& change) {
+  const std::lock_guard lock(mutex_);
+  Record* record = recordAt(address);
+  if (record != nullptr) change(record->allocation);
+  return record != nullptr;
+}
+
+void Memory::addFreeCallback(uint64_t address, FreeCallback callback, void* userData) {
+  const std::lock_guard lock(mutex_);
+  Record* record = recordAt(address);
+  require(record != nullptr && !record->allocation.locked, HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  record->notices.push_back({address, callback, userData});
+}
+
+void Memory::removeFreeCallback(uint64_t address, FreeCallback callback) {
+  const std::lock_guard lock(mutex_);
+  Record* record = recordAt(address);
+  const auto matches = [&](const FreeNotice& notice) {
+    return notice.address == address && notice.callback == callback;
+  };
+  require(record != nullptr && std::erase_if(record->notices, matches) != 0);
+}
+
+bool Memory::isOurs(const char* role, uint64_t base, uint64_t size) const {
+  const auto refuse = [&](const std::string& reason) {
+    return Refusal(HSA_STATUS_ERROR_INVALID_ARGUMENT,
+                   fmt::format("the {} of {} bytes at {:#x} {}", role, size, base, reason));
+  };
+  const auto first = map_.find(base);
+  if (!first || first->kind == engine::RegionKind::LockedHost) {
+    if (!first && AddressSpace::isInArena(base)) throw refuse("is GPU memory that was freed or never allocated");
+    return false;
+  }
+  // Mappings of virtual memory may follow each other with no gap.
+  for (uint64_t end = first->mappedBase + first->mappedSize; end - base < size;) {
+    const auto next = map_.find(end);
+    if (!next)
+      throw refuse(fmt::format("runs past the end of the {}-byte allocation at {:#x}", first->size, first->base));
+    end = next->mappedBase + next->mappedSize;
+  }
+  return true;
+}
+
+void Memory::checkRange(const char* role, uint64_t base, uint64_t size) const {
+  if (!isOurs(role, base, size) && !isHostMapped(base, size)) {
+    throw Refusal(HSA_STATUS_ERROR_INVALID_ARGUMENT,
+                  fmt::format("the {} of {} bytes at {:#x} is not mapped in this process", role, size, base));
+  }
+}
+
+void Memory::copy(uint64_t destination, uint64_t source, uint64_t size) {
+  if (size == 0) return;
+  const bool ourDestination = isOurs("copy's destination", destination, size);
+  const bool ourSource = isOurs("copy's source", source, size);
+  if (ourDestination) preferHugePages(destination, size);
+  if (ourDestination && ourSource) {
+    std::memmove(pointerTo(destination), pointerTo(source), size);
+  } else {
+    copyChecked(destination, source, size);
+  }
+}
+
+void Memory::fill(uint64_t destination, uint32_t value, uint64_t count) {
+  require(destination % sizeof value == 0 && count <= UINT64_MAX / sizeof value);
+  if (count == 0) return;
+  require(map_.find(destination).has_value(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
+  checkRange("filled range", destination, count * sizeof value);
+  std::fill_n(pointerTo<uint32_t>(destination), count, value);
+}
+
+}  // namespace gfxrun::device

@@ -1,0 +1,51 @@
+#include "device/runtime.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "device/threads.h"
+
+namespace gfxrun::device {
+namespace {
+
+std::unique_ptr<engine::Engine> startEngine(const Runtime::EngineFactory& makeEngine, const engine::MemoryMap& map) {
+  const PosixSignalsBlocked inEngineThreads;
+  return makeEngine({.memory = &map, .interrupt = Sleeper::wakeAll});
+}
+
+}  // namespace
+
+Runtime::Runtime(const EngineFactory& makeEngine)
+    : engine_(startEngine(makeEngine, memoryMap)), copier(memory, signals, [this](const Error& error) {
+        engine_->flushReports();
+        warn(error.what());
+        abortProgram();
+      }) {}
+
+void Runtime::open(const Environment& environment) {
+  auto found = discoverAgents(environment);
+  std::ranges::move(agents_, std::back_inserter(formerAgents_));
+  agents_ = std::move(found);
+}
+
+void Runtime::close() {
+  for (const auto& [handle, queue] : queues.all()) queues.take(handle)->stop();
+  engine_->flushReports();
+  const std::lock_guard lock(faultMutex_);
+  faultHandlers_.clear();
+}
+
+void Runtime::addFaultHandler(FaultHandler handler) {
+  const std::lock_guard lock(faultMutex_);
+  faultHandlers_.push_back(std::move(handler));
+}
+
+bool Runtime::offerMemoryFault(const Agent& agent, uint64_t address) {
+  std::unique_lock lock(faultMutex_);
+  const std::vector<FaultHandler> all = faultHandlers_;
+  lock.unlock();
+  flushProgramOutput();
+  return std::ranges::count_if(all, [&](const FaultHandler& handler) { return handler(agent, address); }) != 0;
+}
+
+}  // namespace gfxrun::device

@@ -1,0 +1,68 @@
+#pragma once
+
+// What ROCm 6 and 7 added to the ABI of the 5.2 headers that gfxrun is built with. The names are our own, so that
+// newer headers serve as well.
+
+#include <hsa/hsa.h>
+
+namespace gfxrun::hsa {
+
+inline constexpr int kStatusOutOfRegisters = 45;
+inline constexpr int kStatusResourceBusy = 46;
+inline constexpr int kStatusNotSupported = 47;
+
+enum NewerSystemInfo {
+  kSystemMwaitx = 0x203,
+  kSystemDmabuf = 0x204,
+  kSystemVirtualMemory = 0x205,
+  kSystemXnack = 0x206,
+  kSystemInterfaceMajor = 0x207,
+  kSystemInterfaceMinor = 0x208,
+};
+
+enum NewerAgentInfo {
+  kAgentMemoryAvailable = 0xA015,
+  kAgentTimestampFrequency = 0xA016,
+  kAgentAsicFamily = 0xA107,
+  kAgentMicrocodeVersion = 0xA108,
+  kAgentCopyMicrocodeVersion = 0xA109,
+  kAgentCopyEngines = 0xA10A,
+  kAgentXgmiCopyEngines = 0xA10B,
+  kAgentIommuSupport = 0xA110,
+  kAgentXccCount = 0xA111,
+  kAgentDriverUid = 0xA112,
+  kAgentNearestCpu = 0xA113,
+  kAgentMemoryProperties = 0xA114,
+  kAgentAqlExtensions = 0xA115,
+  kAgentScratchLimitMax = 0xA116,
+  kAgentScratchLimit = 0xA117,
+  kAgentClockCounters = 0xA118,
+};
+
+enum NewerPoolInfo { kPoolLocation = 17, kPoolRecommendedGranule = 18 };
+enum NewerPointerType { kPointerReserved = 5, kPointerVirtualMemory = 6 };
+enum QueueInfo { kQueueAgent = 0, kQueueDoorbellId = 1 };
+
+inline constexpr int kSymbolWavefrontSize = 19;
+inline constexpr uint64_t kSvmGpuExecute = 7;
+/// Asks hsa_amd_vmem_address_reserve for ordinary host memory.
+inline constexpr uint64_t kReserveUnregistered = 1;
+
+struct PointerInfo {
+  uint32_t size;
+  uint32_t type;
+  uint64_t agentBase;
+  uint64_t hostBase;
+  uint64_t bytes;
+  void* userData;
+  hsa_agent_t owner;
+  uint32_t globalFlags;
+  bool registered;
+};
+
+struct AccessDescriptor {
+  int permission;
+  hsa_agent_t agent;
+};
+
+}  // namespace gfxrun::hsa

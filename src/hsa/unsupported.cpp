@@ -1,0 +1,91 @@
+// The exports of ROCr that gfxrun lacks. They must exist, since HIP binds all of its imports when it is loaded.
+// HSA's headers are left out so that these need no parameter lists; each returns a status, and reads no argument.
+
+#include <atomic>
+#include <cstdio>
+
+namespace {
+
+constexpr int kStatusError = 0x1000;
+
+int refuse(const char* name, std::atomic_flag& named) {
+  if (!named.test_and_set()) std::fprintf(stderr, "gfxrun: the program called %s, which is not supported\n", name);
+  return kStatusError;
+}
+
+}  // namespace
+
+#define UNSUPPORTED(name)          \
+  extern "C" int name() {          \
+    static std::atomic_flag named; \
+    return refuse(#name, named);   \
+  }
+
+// Images and samplers.
+UNSUPPORTED(hsa_amd_image_create)
+UNSUPPORTED(hsa_amd_image_get_info_max_dim)
+UNSUPPORTED(hsa_ext_image_clear)
+UNSUPPORTED(hsa_ext_image_copy)
+UNSUPPORTED(hsa_ext_image_create)
+UNSUPPORTED(hsa_ext_image_create_with_layout)
+UNSUPPORTED(hsa_ext_image_data_get_info)
+UNSUPPORTED(hsa_ext_image_data_get_info_with_layout)
+UNSUPPORTED(hsa_ext_image_destroy)
+UNSUPPORTED(hsa_ext_image_export)
+UNSUPPORTED(hsa_ext_image_get_capability)
+UNSUPPORTED(hsa_ext_image_get_capability_with_layout)
+UNSUPPORTED(hsa_ext_image_import)
+UNSUPPORTED(hsa_ext_sampler_create)
+UNSUPPORTED(hsa_ext_sampler_create_v2)
+UNSUPPORTED(hsa_ext_sampler_destroy)
+
+// Memory and signals shared with other processes, drivers and files.
+UNSUPPORTED(hsa_amd_ais_file_read)
+UNSUPPORTED(hsa_amd_ais_file_write)
+UNSUPPORTED(hsa_amd_interop_map_buffer)
+UNSUPPORTED(hsa_amd_interop_unmap_buffer)
+UNSUPPORTED(hsa_amd_ipc_memory_attach)
+UNSUPPORTED(hsa_amd_ipc_memory_create)
+UNSUPPORTED(hsa_amd_ipc_memory_detach)
+UNSUPPORTED(hsa_amd_ipc_signal_attach)
+UNSUPPORTED(hsa_amd_ipc_signal_create)
+UNSUPPORTED(hsa_amd_portable_close_dmabuf)
+UNSUPPORTED(hsa_amd_portable_export_dmabuf)
+UNSUPPORTED(hsa_amd_portable_export_dmabuf_v2)
+UNSUPPORTED(hsa_amd_vmem_export_shareable_handle)
+UNSUPPORTED(hsa_amd_vmem_import_shareable_handle)
+
+// Hardware profilers.
+UNSUPPORTED(hsa_amd_spm_acquire)
+UNSUPPORTED(hsa_amd_spm_release)
+UNSUPPORTED(hsa_amd_spm_set_dest_buffer)
+UNSUPPORTED(hsa_ven_amd_pcs_create)
+UNSUPPORTED(hsa_ven_amd_pcs_create_from_id)
+UNSUPPORTED(hsa_ven_amd_pcs_destroy)
+UNSUPPORTED(hsa_ven_amd_pcs_flush)
+UNSUPPORTED(hsa_ven_amd_pcs_iterate_configuration)
+UNSUPPORTED(hsa_ven_amd_pcs_start)
+UNSUPPORTED(hsa_ven_amd_pcs_stop)
+
+// HSAIL, and the code objects of HSA 1.0.
+UNSUPPORTED(hsa_code_object_deserialize)
+UNSUPPORTED(hsa_code_object_destroy)
+UNSUPPORTED(hsa_code_object_get_info)
+UNSUPPORTED(hsa_code_object_get_symbol)
+UNSUPPORTED(hsa_code_object_get_symbol_from_name)
+UNSUPPORTED(hsa_code_object_iterate_symbols)
+UNSUPPORTED(hsa_code_object_serialize)
+UNSUPPORTED(hsa_code_symbol_get_info)
+UNSUPPORTED(hsa_executable_load_code_object)
+UNSUPPORTED(hsa_executable_load_program_code_object)
+UNSUPPORTED(hsa_ext_program_add_module)
+UNSUPPORTED(hsa_ext_program_create)
+UNSUPPORTED(hsa_ext_program_destroy)
+UNSUPPORTED(hsa_ext_program_finalize)
+UNSUPPORTED(hsa_ext_program_get_info)
+UNSUPPORTED(hsa_ext_program_iterate_modules)
+
+// Others.
+UNSUPPORTED(hsa_amd_enable_logging)
+UNSUPPORTED(hsa_amd_memory_migrate)
+UNSUPPORTED(hsa_soft_queue_create)
