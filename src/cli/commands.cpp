@@ -5,6 +5,7 @@ namespace gfxrun::cli {
 std::vector<CommandInfo> allCommands() {
   return {
       {"run", "Run a ROCm program on virtual AMD GPUs", kExitOwnFailure, makeRunCommand},
+      {"doctor", "Say why ROCm fails on a machine or in a log", kExitBadUsage, makeDoctorCommand},
       {"gpus", "List the GPUs that gfxrun can be", kExitBadUsage, makeGpusCommand},
   };
 }

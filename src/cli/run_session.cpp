@@ -1,9 +1,11 @@
 #include "cli/run_session.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "binary/libraries.h"
 #include "cli/cuda_check.h"
+#include "cli/diagnosis.h"
 #include "cli/gpu_choice.h"
 #include "cli/output.h"
 #include "cli/preload.h"
@@ -33,6 +35,7 @@ bool sameRegularFile(const fs::path& first, const fs::path& second) {
 
 void RunOptions::declare(Options& options) {
   options.list("-g,--gpu", "SPEC", gpus, "Add a GPU (default: one that the program has code for)");
+  options.text("--like", "FILE", snapshotFile, "Take the GPUs and ROCm variables from `gfxrun doctor --save`");
   options.choice("--engine", engineNames(), engine, "How kernels run (default: auto, which compiles the hot ones)");
   options.number("--threads", "N", 1, kMaxThreads, threads, "CPU threads for kernels (default: all cores)");
   options.text("--stats", "FILE", statsFile, "Write each kernel's launches, time and engine as JSON");
@@ -76,7 +79,10 @@ void RunSession::checkReportFiles() const {
 
 void RunSession::selectGpus() {
   const std::string specs = options_.gpus.empty() ? variableOr("GFXRUN_GPUS") : joinText(options_.gpus, ";");
-  if (specs.empty()) {
+  if (!options_.snapshotFile.empty()) {
+    if (!options_.gpus.empty()) fail("--like and --gpu each name the GPUs; give one");
+    gpus_ = adoptSnapshot(options_.snapshotFile, environment_);
+  } else if (specs.empty()) {
     const auto [gpu, reason] = chooseGpu(options_.command);
     gpus_ = {gpu};
     if (!options_.quiet) printNote(fmt::format("using --gpu {} ({}), {}", gpu.toString(), gpu.target().name, reason));
@@ -106,6 +112,9 @@ void RunSession::selectEngine() {
 
 ExitStatus RunSession::run() {
   const ExitStatus status = runProgram(options_.command, environment_);
+  const bool failedByItself = status.signal == 0 ? status.code != 0 && status.code != kExitCannotExecute
+                                                 : status.signal == SIGABRT || status.signal == SIGSEGV;
+  if (failedByItself) explainMissingCode(options_.command, gpus_, environment_);
   // A program's failure matters more than a lost report.
   return writeReports() || status.code != 0 ? status : kExitOwnFailure;
 }

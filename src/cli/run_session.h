@@ -16,6 +16,7 @@ struct RunOptions {
   void declare(Options& options);
 
   std::vector<std::string> gpus;
+  std::string snapshotFile;
   std::string engine;
   std::optional<unsigned> threads;
   std::string statsFile;

@@ -1,0 +1,106 @@
+#include "doctor/diagnose.h"
+
+#include <algorithm>
+#include <array>
+
+#include "doctor/rules/rules.h"
+#include "doctor/text.h"
+
+namespace gfxrun::doctor {
+namespace {
+
+struct Rule {
+  std::string_view cause;
+  Verdict (*judge)(const Facts&);
+  std::string_view explains;  ///< The causes that are mere symptoms of this one.
+};
+
+// Among findings that are equally sure, the earlier row comes first.
+// clang-format off
+constexpr auto kRules = std::to_array<Rule>({
+  {"wsl-runtime", wslRuntime, "kfd-missing device-permission"},
+  {"non-rocm-build", nonRocmBuild, "override-wrong"},
+  {"pcie-atomics", pcieAtomics, "kfd-missing"},
+  {"kfd-missing", kfdMissing, "device-permission visible-devices"},
+  {"device-permission", devicePermission, "visible-devices"},
+  {"visible-devices", visibleDevices, ""},
+  {"override-wrong", overrideWrong, "no-code-object override-hides-built-arch rocblas-arch-missing memory-fault "
+      "index-overflow xla-autotune-mismatch gpu-hang-reset code-object-version igpu-selected visible-devices peer-to-peer"},
+  {"mixed-rocm-libs", mixedRocmLibraries, "out-of-memory code-object-version"},
+  {"igpu-selected", igpuSelected, "no-code-object rocblas-arch-missing memory-fault out-of-memory apu-memory-limit peer-to-peer"},
+  {"override-hides-built-arch", overrideHidesBuiltArch, "no-code-object code-object-version"},
+  {"target-feature-mismatch", targetFeatureMismatch, "no-code-object"},
+  {"code-object-version", codeObjectVersion, ""},
+  {"rocblas-arch-missing", rocblasArchMissing, ""},
+  {"no-code-object", noCodeObject, ""},
+  {"runtime-pm", runtimePowerManagement, "gpu-hang-reset peer-to-peer"},
+  {"gpu-hang-reset", gpuHangReset, "memory-fault peer-to-peer"},
+  {"apu-memory-limit", apuMemoryLimit, "out-of-memory"},
+  {"out-of-memory", outOfMemory, ""},
+  {"peer-to-peer", peerToPeer, "memory-fault"},
+  {"index-overflow", indexOverflow, "memory-fault"},
+  {"memory-fault", memoryFault, ""},
+  {"xla-autotune-mismatch", xlaAutotuneMismatch, ""},
+});
+// clang-format on
+
+/// HIP and CUDA share many error texts, and an NVIDIA card's troubles are not ours to judge.
+bool concernsAmd(const Facts& facts) {
+  if (facts.fromMachine) return true;
+  if (!facts.has(Sign::Nvidia))
+    return facts.has(Sign::Rocm) || !facts.gpus.empty() || facts.has(Sign::AutotuneMismatch);
+  return facts.has(Sign::RocmFailure) || std::ranges::any_of(facts.gpus, [](const Gpu& gpu) {
+           return !gpu.integrated || gpu.presence >= Presence::Listed;
+         });
+}
+
+void dropRepeats(Evidence& evidence) {
+  Evidence unique;
+  for (std::string& item : evidence) {
+    if (!item.empty() && std::ranges::count(unique, item) == 0) unique.push_back(std::move(item));
+  }
+  evidence = std::move(unique);
+}
+
+}  // namespace
+
+std::string_view toString(Certainty certainty) {
+  return certainty == Certainty::Certain ? "certain" : certainty == Certainty::Likely ? "likely" : "possible";
+}
+
+std::vector<Finding> diagnose(const Facts& facts) {
+  std::vector<Finding> findings;
+  if (!concernsAmd(facts)) return findings;
+  std::vector<std::string> symptoms;
+  for (const Rule& rule : kRules) {
+    if (std::ranges::count(symptoms, rule.cause) != 0) continue;
+    Verdict finding = rule.judge(facts);
+    if (!finding) continue;
+    finding->cause = rule.cause;
+    dropRepeats(finding->evidence);
+    if (finding->certainty != Certainty::Possible) {
+      std::ranges::move(splitWords(rule.explains, " "), std::back_inserter(symptoms));
+    }
+    findings.insert(std::ranges::upper_bound(findings, finding->certainty, {}, &Finding::certainty),
+                    std::move(*finding));
+  }
+  return findings;
+}
+
+std::string whatToCollect(const Facts& facts) {
+  if (facts.has(Sign::ProbeFailed)) {
+    return facts.evidence({Sign::ProbeFailed}).front() +
+           ". Repeat it with AMD_LOG_LEVEL=1, and read `sudo dmesg | grep amdgpu`.";
+  }
+  if (facts.fromMachine || !facts.anyFailure() || (facts.has(Sign::Nvidia) && !concernsAmd(facts))) return {};
+  return "The log shows a failure but not its cause. On that machine, run `gfxrun doctor PROGRAM`; or add the same run "
+         "with AMD_LOG_LEVEL=1, `rocminfo`, `env | grep -E 'HSA_|VISIBLE'` and `sudo dmesg | grep -iE 'amdgpu|kfd'`.";
+}
+
+std::vector<std::string_view> allCauses() {
+  std::vector<std::string_view> causes(kRules.size());
+  std::ranges::transform(kRules, causes.begin(), &Rule::cause);
+  return causes;
+}
+
+}  // namespace gfxrun::doctor

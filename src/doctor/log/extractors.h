@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "doctor/facts.h"
+#include "doctor/log/lines.h"
+#include "doctor/pattern.h"
+
+namespace gfxrun::doctor {
+
+/// What has been gathered from a log so far. One GPU turns up in many places, so each kind of place has its own list
+/// until settleGpus() weighs them.
+struct Reading {
+  Facts facts;
+  std::map<unsigned, Gpu> used;  ///< By the program's own numbering.
+  std::vector<Gpu> agents;       ///< From rocminfo.
+  std::vector<Gpu> installed;
+  std::vector<Gpu> mentioned;
+  std::optional<Known<Isa>> namedTarget;  ///< A target that the log gives as the GPU's, with no card name.
+  std::optional<Known<std::string>> lateOverride;
+  std::set<unsigned> devicesWithBuffers;
+  size_t agentLine = 0;  ///< Where the agent that rocminfo is describing began; 0 for none.
+  enum class IsaList : uint8_t { None, Devices, Bundle } isaList = IsaList::None;
+  std::vector<double> convolutionInput;
+  bool convolves3d = false;
+
+  Code& code(Code::Kind kind, const std::string& evidence);
+};
+
+/// Reads values out of the lines that match `trigger`.
+struct Extractor {
+  std::string trigger;
+  void (*read)(Reading& reading, const Line& line);
+};
+
+std::vector<Extractor> gpuExtractors();
+std::vector<Extractor> settingExtractors();
+std::vector<Extractor> sizeExtractors();
+
+void settleGpus(Reading& reading);
+void settleOverride(Reading& reading);
+
+/// The line as evidence; of a long one, the part around `position`.
+std::string quote(const Line& line, size_t position = 0);
+std::vector<Isa> findTargets(std::string_view text);
+
+}  // namespace gfxrun::doctor

@@ -1,0 +1,145 @@
+#include "doctor/log/reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "doctor/log/extractors.h"
+#include "doctor/log/signs.h"
+#include "doctor/text.h"
+
+namespace gfxrun::doctor {
+namespace {
+
+constexpr size_t kQuotesPerSign = 2;
+/// Each extractor reads this many different lines at most, which bounds the time and memory that a log can cost.
+constexpr size_t kLinesPerExtractor = 4000;
+
+class LogReader {
+ public:
+  LogReader() : extractors_(allExtractors()), patterns_(allPatterns()), linesRead_(extractors_.size()) {
+    for (const Wording& wording : wordings_) {
+      exact_.emplace_back(wording.pattern);
+      exceptions_.push_back(wording.unless.empty() ? std::nullopt : std::optional(Pattern(wording.unless)));
+    }
+  }
+
+  void read(const Line& line) {
+    readSeam(line);
+    patterns_.find(line.text, hits_);
+    // Values first: whether a setting came before or after the failure matters.
+    for (const size_t hit : hits_) {
+      if (hit >= wordings_.size()) extract(hit - wordings_.size(), line);
+    }
+    for (const size_t hit : hits_) {
+      if (hit < wordings_.size()) noteSign(hit, line);
+    }
+  }
+
+  Facts finish() {
+    settleOverride(reading_);
+    settleGpus(reading_);
+    return std::move(reading_.facts);
+  }
+
+ private:
+  static std::vector<Extractor> allExtractors() {
+    std::vector<Extractor> all;
+    for (const auto& some : {gpuExtractors(), settingExtractors(), sizeExtractors()}) {
+      all.insert(all.end(), some.begin(), some.end());
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::vector<std::string> allPatterns() const {
+    std::vector<std::string> patterns;
+    patterns.reserve(wordings_.size() + extractors_.size());
+    for (const Wording& wording : wordings_) patterns.emplace_back(wording.pattern);
+    for (const Extractor& extractor : extractors_) patterns.push_back(extractor.trigger);
+    return patterns;
+  }
+
+  void noteSign(size_t index, const Line& line) {
+    const Sign sign = wordings_[index].sign;
+    const auto known = reading_.facts.signs.find(sign);
+    if (known != reading_.facts.signs.end() && known->second.size() >= kQuotesPerSign) return;
+    if (exceptions_[index] && exceptions_[index]->matches(line.text)) return;
+    reading_.facts.note(sign, quote(line, exact_[index].find(line.text).position()));
+  }
+
+  void extract(size_t index, const Line& line) {
+    auto& seen = linesRead_[index];
+    if (seen.size() == kLinesPerExtractor) return;
+    // Repeats count again while the log is short: rocminfo prints the same lines for every card.
+    const bool isNew = seen.insert(std::hash<std::string>()(line.text)).second;
+    if (isNew || ++repeats_ < kLinesPerExtractor) extractors_[index].read(reading_, line);
+  }
+
+  /// Finds an error message that was broken across two lines at a width that the unwrapping did not recognise.
+  void readSeam(const Line& line) {
+    constexpr size_t kReach = 40;
+    if (!seam_.text.empty()) {
+      const size_t middle = seam_.text.size();
+      seam_.text.append(line.text, 0, kReach);
+      patterns_.find(seam_.text, hits_);
+      for (const size_t hit : hits_) {
+        if (hit >= wordings_.size() || wordings_[hit].sign <= Sign::NoDevice || exceptions_[hit]) continue;
+        if (reading_.facts.has(wordings_[hit].sign) || wordings_[hit].pattern.find(".*") != std::string::npos) continue;
+        const Match match = exact_[hit].find(seam_.text);
+        if (match.position() < middle && match.end() > middle) noteSign(hit, seam_);
+      }
+    }
+    seam_.text.clear();
+    if (line.text.size() >= kReach) seam_.text.append(line.text, line.text.size() - kReach);
+    seam_.number = line.number;
+  }
+
+  std::span<const Wording> wordings_ = allWordings();
+  std::vector<Extractor> extractors_;
+  PatternSet patterns_;
+  std::vector<Pattern> exact_;
+  std::vector<std::optional<Pattern>> exceptions_;
+  std::vector<std::unordered_set<size_t>> linesRead_;
+  size_t repeats_ = 0;
+  std::vector<int> hits_;
+  Line seam_;
+  Reading reading_;
+};
+
+}  // namespace
+
+std::string quote(const Line& line, size_t position) {
+  constexpr size_t kLongest = 240;
+  constexpr size_t kLead = 60;
+  const size_t start = line.text.size() > kLongest && position > kLead ? position - kLead : 0;
+  return fmt::format("line {}: {}{}{}", line.number, start > 0 ? "..." : "",
+                     joinText(splitWords(std::string_view(line.text).substr(start, kLongest), " "), " "),
+                     start + kLongest < line.text.size() ? "..." : "");
+}
+
+std::vector<Isa> findTargets(std::string_view text) {
+  static const Pattern kTarget(R"(gfx(?:\d+(?:-\d)?-generic|1\d\d\d|[6-9]\d[0-9a-f])(?::(?:xnack|sramecc)[+-])*)");
+  std::vector<Isa> targets;
+  for (const Match& match : kTarget.findAll(text)) {
+    if (const auto isa = Isa::parse(match[0])) targets.push_back(*isa);
+  }
+  return targets;
+}
+
+Code& Reading::code(Code::Kind kind, const std::string& evidence) {
+  const auto found = std::ranges::find(facts.code, kind, &Code::kind);
+  if (found != facts.code.end()) return *found;
+  const char* owner = kind == Code::Kind::Rocblas   ? "rocBLAS"
+                      : kind == Code::Kind::Library ? "the library"
+                                                    : "the build";
+  return facts.code.emplace_back(Code{.kind = kind, .owner = owner, .evidence = evidence});
+}
+
+Facts readLog(std::istream& input) {
+  LogReader reader;
+  readLines(input, [&](const Line& line) { reader.read(line); });
+  return reader.finish();
+}
+
+}  // namespace gfxrun::doctor

@@ -1,0 +1,144 @@
+#include "doctor/log/signs.h"
+
+#include <array>
+
+namespace gfxrun::doctor {
+namespace {
+
+using enum Sign;
+
+// doctor/pattern.h gives the syntax. All rows run as one automaton, which `.*` between common words would bloat.
+// clang-format off
+constexpr auto kWordings = std::to_array<Wording>({
+  // The setting.
+  {Rocm, R"(\bhip(?: runtime)? error|hipError|\bhip(?:Malloc|Memcpy|SetDevice|Get)|HIP out of memory|HIP GPUs|HSA_STATUS)"
+         R"(|\+rocm|ROCm devices|\bROCm\d\b|rocblas|miopen|rocminfo|ROCk module|/dev/kfd|\bamdgpu\b|hipcc|libamdhip)"
+         R"(|libhsa|GPU node-\d|agent node-\d|\brccl|/opt/rocm|library=rocm|\brocm[ -]v?\d\.\d|\bgfx[1-9]\d[\da]|hipGet|_hsa_|\bhsa_|__amd_|__hip|lib(?:roc|hip)|Tensile|\bkfd\b|rocvirtual|rocdevice|\bMES\s|\bring (?:gfx|sdma|comp)|HIP_VISIBLE_DEVICES=|ROCR_VISIBLE_DEVICES=|ggml-hip|rocm-smi)",
+   R"(Dynamic LLM libraries|MIOpen runtime version: N/A|amdgpu driver not detected|runners|extracting)"},
+  {Rocm, R"(\b(?:radeon|instinct)\b|\bAMD (?:GPU|graphics|card)|HSA_OVERRIDE_GFX_VERSION[=:]["']?\d)"},
+  {RocmFailure, R"(\bHIP error|hipError|HIP out of memory|HIP GPUs|HSA_STATUS_ERROR|ROCm error|rocBLAS error|GPU node-\d|ROCk module)"
+                R"(|Unable to open /dev/kfd|amdgpu.*(?:timeout|failed to respond|page fault))"},
+  {Nvidia, R"(geforce|\b[rg]tx [a-z]?\d\d\d|\btesla [a-z]\d|nvidia [ahlbt]\d\d|\bquadro\b|\bsm_\d\d|library=cuda)"
+           R"(|found [1-9] CUDA devices|NVIDIA-SMI \d|NVRM:|\bjetson\b|\b[ahv]100\b|Nvidia driver version: \d)"},
+  {Wsl, R"(\bWSL2?\b|microsoft-standard|/dev/dxg|libdxcore|windows subsystem for linux)",
+   R"((?:not|no|without|n't) (?:using |on |in |under |use )?WSL|WSL\W+(?:no|false)\b|\[\s\] .*WSL)"},
+  {Windows, R"(\b[c-f]:\\\w|amdhip64(?:_\d)?\.dll|\bOS\W+(?:microsoft )?windows|\bwindows 1[01]\b)"},
+  {Container, R"(\bdocker\b|\bpodman\b|\bcontainer\b|kubernetes|\bk8s\b|\blxc\b|root@[0-9a-f]{12}\b|apptainer|singularity)"},
+  {Podman, R"(\bpodman\b|selinux|\bfedora\b|\bquadlet|\brhel\b|silverblue|bazzite)"},
+  {Apptainer, R"(apptainer|singularity)"},
+  {Ollama, R"(ollama|source=\w+\.go:\d)"},
+  {LlamaCpp, R"(ggml|llama[._-](?:cpp|cli|server|bench|model|kv|init|context|new|completion)|\.gguf|kobold|llm_load)"},
+  {PyTorch, R"(torch)"},
+  {OpenMp, R"(-fopenmp|omptarget|OFFLOAD ERROR|PluginInterface)"},
+  {Flang, R"(flang)"},
+  {NewCompiler, R"((?:clang|llvm|flang)(?: version |-)(?:19|[23]\d)\b|code.object.version[ =:]+v?6|ABI Version: 4)"},
+  {CudaBuild, R"(\d\+cu1\d\d|\d\+cpu\b|CUDA used to build PyTorch: \d|ROCM used to build PyTorch: N/A|nvidia[-_]cublas[-_]cu1)"},
+  {SeveralGpus, R"(\b(?:[2-8] x|two|dual|both|four|eight|multiple)[ -]+(?:identical )?(?:amd|radeon|rx|mi\d|gpus|cards|7900|instinct))"
+                R"(|multi-?gpu|\bnGpus [2-9]|\bnranks [2-9]|nproc.per.node[ =][2-9]|tensor.parallel.size[ =][2-9]|\bxtx? x[2-8]\b)"},
+  {SecondGpuChosen, R"((?:hip|cuda)SetDevice \( [1-7] \)|set_device\([1-7]\)|VISIBLE_DEVICES=["']?[1-7](?:[^,\d]|$))"
+                    R"(|\b(?:second|2nd|secondary|idle|other) (?:gpu|card|device)|["']cuda:[1-7]["']|(?:device|gpu) 1\b[^:])"},
+  {Collective, R"(\b[nr]ccl|all_?reduce|all_?gather|DistributedDataParallel|DataParallel|\bDDP\b|torchrun|tensor.parallel)"},
+  {PeerCopy, R"(MemcpyPeer|PeerAccess|\bp2p\b|peer.to.peer|split-mode|tensor.split|-sm row|rocm.bandwidth.test)"},
+  {IommuWarning, R"(Missing "?iommu=pt|Default domain type: Translated)"},
+  {IommuPassthrough, R"(IOMMU_DEFAULT_PASSTHROUGH=y|Default domain type: Passthrough|BOOT_IMAGE.*iommu=(?:pt|off))"},
+  {DriverLoaded, R"(ROCk module (?:version \S+ )?is loaded|kfd kfd: (?:amdgpu: )?added device|Kernel driver in use: amdgpu)"},
+  {KfdPresent, R"(\bcrw[-rwx]+.*\bkfd\b)"},
+  {NoAtomics, R"(PCIE atomic ops is not supported|AtomicOpsCap: 32bit- 64bit-)"},
+  {SecureBoot, R"(SecureBoot enabled|Secure boot (?:is )?(?:enabled|on)\b|Key was rejected by service|unsigned module)"
+               R"(|Required key not available|module with unavailable key)"},
+  {SmallerWorks, R"(smaller \w* (?:\w+ )?(?:works?|run|pass|succeed|(?:is|are) (?:fine|ok))|works? (?:fine )?(?:with|for) small)"
+                 R"(|only (?:happens |occurs |fails )?(?:with|for|on) (?:very )?(?:large|big)|large (?:tensor|input|matri|size))"},
+  {OneGpuWorks, R"((?:single|one|1|each|either)[ -](?:gpu|card) (?:\w+ )?(?:works|is fine|runs)|works? (?:\w+ )?(?:on|with) (?:a )?(?:single|one|1)[ -](?:gpu|card))"},
+  {Succeeded, R"(^ True $|Init COMPLETE|\bPASSED\b|eval time =|Avg bus bandwidth|Prompt executed in|all tests pass)"},
+  {BadMesFirmware, R"(\bMES\s(?:feature version: \d+, )?(?:firmware|fw)? (?:version)?:? 0x0*83\b)"},
+  {RuntimePmOff, R"(BOOT_IMAGE.*amdgpu\.runpm=0)"},
+
+  // Failures that say little by themselves.
+  {Error, R"(\b(?:hip|cuda|rocm|rocblas|miopen|runtime|accelerator) error\b|Traceback \(most|hipError[A-Z]|HSA_STATUS_ERROR)"
+          R"(|failed to load model|error loading model|runner process has terminated|(?:ROC|HIP|CU)BLAS_STATUS_[^S]|miopenStatus[^S])",
+   R"(hipErrorNotReady|hipErrorPeerAccessAlreadyEnabled)"},
+  {Crash, R"(segmentation fault|segfault|core dumped|SIGSEGV|SIGABRT|\baborted\b|0xc0000005|exit (?:code|status):? (?:139|134|-11|-6)\b|\bcrash(?:es|ed)\b)"},
+  {Hang, R"(\b(?:hangs?|hanging|hung|freezes?|frozen|stuck|deadlocks?)\b|never (?:returns|finishes|completes|ends)|(?:^|\s)\^C|^ 124 $)"
+         R"(|exit(?:ed)?(?: with)?(?: code| status)?[ :=]+124\b|collective operation timeout|KeyboardInterrupt|blocked for more than \d+ sec)",
+   R"(can lead to|may (?:cause|hang)|GPU Hang|\bno hangs?\b|(?:not|n't|no longer) hang)"},
+  {Garbage, R"(gibberish|garbage (?:out|text|resp|tok|res)|(?:outputs?|produces?|generates?|get|is) garbage|garbled|nonsens|incoherent)"
+            R"(|corrupt(?:ed)? (?:output|data|result)|data corruption|(?:wrong|incorrect) (?:results|values)|Out of bounds values : [1-9]\d* FAILED)"},
+  {NotANumber, R"(\bnans?\b)"},
+
+  // Reaching the GPU.
+  {NoDevice, R"(No (?:HIP|CUDA) GPUs are available|hipErrorNoDevice|no ROCm-capable device|no compatible (?:GPUs|amdgpu devices))"
+             R"(|found 0 ROCm devices|HIP_ERROR_NoDevice|No visible GPU devices|Torch is not able to use GPU|no AMD GPUs? (?:found|detected))"
+             R"(|is_available\(\)\W+(?:is |returns? |returned )?False|CUDA available\W+False|^ False $|No GPU/TPU found|device_count\(\)\W+0\b)"
+             R"(|Number of (?:devices|platforms):? 0\b|failed to initialize ROCm|No (?:ROCm |HIP |GPU )?devices? (?:found|detected|available))"
+             R"(|Cannot get device count|hipErrorInvalidDevice\b|invalid device ordinal)"},
+  {RuntimeInitFailed, R"(hsa api call failure|hsa_init failed|Failed to initialize HSA|hsa_init.*(?:error|fail))"},
+  {KfdAbsent, R"(/dev/kfd\W*(?:read-write)?\W*(?:No such file|does not exist|not found|is missing)|\bno /dev/kfd|/dev/kfd.*no such file)"},
+  {KfdRefusedGpu, R"(kfd.*(?:not supported in kfd|NOT added due to errors)|Unable to open /dev/kfd read-write: (?:Invalid arg|Bad addr|Resource temp|Cannot alloc))"},
+  {DriverNotLoaded, R"(ROCk module is NOT (?:loaded|live)|amdgpu not found in modules|could not insert 'amdgpu'|Module amdgpu not found)"
+                    R"(|blacklist[ =]amdgpu|amdgpu: probe of \S+ failed|amdgpu.*Fatal error during GPU init|BOOT_IMAGE.*\bnomodeset)"},
+  {AccessDenied, R"((?:/dev/kfd|renderD\d+|/dev/dri\S*)\W*(?:read-write|failed)?\W*(?:Permission denied|Operation not permitted|EACCES))"
+                 R"(|permission denied\W*/dev/(?:kfd|dri)|is not (?:a )?member of (?:the )?"?(?:render|video)|permission problems block access)"
+                 R"(|(?:/dev/kfd|renderD\d+).*(?:EACCES|EPERM)|missing required groups|rocminfo (?:only )?works (?:only )?(?:with sudo|as root))"},
+  {RootOnlyNode, R"(\bcrw-------.*\b(?:kfd|renderD\d+)\b)"},
+  {SelinuxDenied, R"(avc: denied.*(?:hsa_device_t|/dev/kfd|dri_device_t)|SELinux is preventing.*(?:kfd|renderD))", R"(permissive=1)"},
+  {MemoryInUse, R"(Memory critical error by agent|Reason: Memory in use)"},
+  {NoNvidiaDriver, R"(Found no NVIDIA driver|Torch not compiled with CUDA enabled|libcuda\.so(?:\.1)?: cannot open)"
+                   R"(|CUDA driver version is insufficient|NVIDIA driver on your system is too old|cudaErrorInsufficientDriver)"
+                   R"(|libcudart\.so[.\d]*: cannot open|Could not find cuda drivers|no CUDA-capable device is detected)",
+   R"(Unable to load cudart|level=(?:DEBUG|INFO))"},
+  {BadOverride, R"(Invalid HSA_OVERRIDE_GFX_VERSION|HSA_OVERRIDE_GFX_VERSION \S* is invalid)"},
+  {MaskConflict, R"(HIP_VISIBLE_DEVICES contains more devices than|use HIP_VISIBLE_DEVICES instead of ROCR_VISIBLE|set ROCR_VISIBLE_DEVICES when)"
+                 R"(|Inconsistent values found.*VISIBLE_DEVICES|Conflicting visibility of agent)"},
+
+  // Code.
+  {NoCode, R"(hipErrorNoBinaryForGpu|HIP_ERROR_NoBinaryForGpu|Unable to find code object for all current devices|invalid device function)"
+           R"(|invalid kernel file|No compatible code objects? found|device kernel image is invalid|hipErrorInvalidImage)"
+           R"(|shared object initialization failed|SharedObjectInitFailed|Cannot find CO in the bundle|Missing CO for these ISAs)"
+           R"(|no kernel image is available|No (?:device code|kernel) available for function|has no device code compatible)"
+           R"(|The supported AMDGPU versions are|HSA_STATUS_ERROR_INVALID_ISA|No images found compatible with the installed hardware)"
+           R"(|not compatible with the current PyTorch|Cannot find Symbol with name|HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS.*code object)"},
+  {InvalidCodeObject, R"(HSA_STATUS_ERROR_INVALID_CODE_OBJECT|The code object is invalid)"},
+  {CodeObjectTooNew, R"((?:unsupported|invalid|unknown) (?:AMDHSA |AMDGPU )?(?:code object|ELF ABI) version|code object version \S+ is not supported)"
+                     R"(|code object v\d is (?:not |un)supported|cannot find ROCm device library for ABI version)"},
+  {TensileMissing, R"((?:Cannot read|Could not load|Cannot open|Failed to load) \S*TensileLibrary|Could not initialize Tensile)"
+                   R"(|TensileLibrary\S*: (?:No such file|Illegal seek)|amdgpu is not supported|no rocblas support for gfx)"},
+  {XnackNeeded, R"(requires XNACK on a system|xnack '(?:on|off)' was requested for a processor|xnack\W+ (?:mode |setting )?mismatch)"},
+  {IllegalInstruction, R"(HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION|illegal shader instruction|Illegal opcode in command stream)"},
+  {UndefinedSymbol, R"(undefined (?:hidden |protected )?(?:symbol|reference to)\W+(?:_ZN?\d+)?(?:hsa_|hip[A-Z]|__hip|__amd_|amd_?comgr|amdsmi|rsmi_|roc[a-z]|miopen|__ockl|__oclc|nccl|amdgpu_|hsaKmt))"
+                    R"(|lib(?:amdhip|hsa-|roc|hip|MIOpen|amd_comgr|rccl)[\w.-]*: (?:undefined (?:symbol|reference)|symbol \S+ version))"
+                    R"(|version \W(?:hip_|ROCR_|amd_comgr_)[\d.]+' not found|version (?:hip_|ROCR_)[\d.]+ not defined)"},
+  {MissingLibrary, R"(lib(?:amdhip64|hsa-runtime64|roc[a-z]+|hip[a-z]+|MIOpen|amd_comgr|rccl)\.so\.\d[.\d]*(?:: cannot open shared object| => not found))"},
+  {MixedLibraries, R"(Option '[\w-]+' registered more than once|inconsistency in registered CommandLine options|Producer: 'LLVM[^']*' Reader: 'LLVM)"},
+  {BlitKernelsFailed, R"((?:Couldn't|Could not|Failed to) create (?:blit kernels|BlitManager))"},
+
+  // Memory.
+  {ApertureViolation, R"(MEMORY_APERTURE_VIOLATION|beyond the largest legal address)"},
+  {MemoryFault, R"(Memory access fault|illegal memory access|hipErrorIllegalAddress|HIP_ERROR_IllegalAddress|HSA_STATUS_ERROR_MEMORY_FAULT)"
+                R"(|Page not present or supervisor|\[gfxhub\d?\] (?:no-retry |retry )?page fault|VM_L2_PROTECTION_FAULT_STATUS|GPU fault detected)"},
+  {HostAddress, R"((?:on|at|virtual) address 0x7ff[c-f][0-9a-f]{8}\b)"},
+  {IndexOverflow, R"((?:int32|int|integer|32.bit|index|offset)(?: index| offset| integer)? (?:overflow|wrap)|2 (?:\^|\*\*) 3[12]\b|exceeds? INT_?(?:32_)?MAX)"
+                  R"(|(?:larger|more|greater|bigger) than [24] Gi?B)"},
+  {OutOfMemory, R"(out of memory|hipErrorMemoryAllocation|RESOURCE_EXHAUSTED|OOM when allocating|failed to allocate (?:ROCm|CUDA)\d)"
+                R"(|unable to allocate (?:ROCm|CUDA)\d|(?:hip|cuda)Malloc failed|ERROR_OUT_OF_MEMORY|CL_MEM_OBJECT_ALLOCATION_FAILURE|Not enough memory for command)"
+                R"(|OUT_OF_RESOURCES.*Available Free mem)",
+   R"(Killed process|oom-kill|DefaultCPUAllocator|retrying with tiled)"},
+
+  // The hardware.
+  {ResumeFailed, R"(resume of IP block <\w+> failed|amdgpu_device_ip_resume failed|runtime_status\W+error|Unable to change power state from D3)"
+                 R"(|runtime (?:PM )?resume failed|amdgpu.*PSP resume failed)"},
+  {MesHang, R"(MES(?:\(\d\))? failed to respon|MES might be in unrecoverable|failed to (?:remove|add) hardware queue (?:from|to) MES|MES ring buffer is full)"},
+  {GpuReset, R"(\bring \S+ timeout|GPU reset begin|GPU reset\(\d+\)|HW Exception by GPU|reason :GPU Hang|qcm fence wait loop timeout)"
+             R"(|cp might be in an unrecoverable state|Queue preemption failed|device wedged)", R"(but soft recovered)"},
+  {IommuFault, R"(IO_PAGE_FAULT|DMAR:.*fault (?:addr|reason))"},
+  {PeerFailure, R"(hipIpc\w+ failed|peer access is not supported|hipErrorPeerAccessUnsupported|(?:MemcpyPeer|EnablePeerAccess)\w*\W+(?:failed|error))"},
+  {AtomicsRefused, R"(PCI rejects atomics|Pcie atomics not enabled|hostcall not supported)"},
+  {IllegalState, R"(operation cannot be performed in the present state|hipErrorIllegalState)"},
+  {AutotuneMismatch, R"(buffer_comparator\.cc|Results mismatch between different (?:GEMM|conv)|Results do not match the reference)"},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const Wording> allWordings() { return kWordings; }
+
+}  // namespace gfxrun::doctor

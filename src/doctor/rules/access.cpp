@@ -1,0 +1,243 @@
+// The program cannot reach a GPU, or reaches the wrong one.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "doctor/rules/advice.h"
+#include "doctor/rules/rules.h"
+#include "doctor/text.h"
+
+namespace gfxrun::doctor {
+
+using enum Sign;
+
+namespace {
+
+constexpr std::initializer_list<std::string_view> kMasks = {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                                            "CUDA_VISIBLE_DEVICES"};
+
+bool programFoundGpu(const Facts& facts) { return std::ranges::count(facts.gpus, Presence::Used, &Gpu::presence) != 0; }
+
+std::string passDevicesIn(const Facts& facts) {
+  if (facts.has(Apptainer)) {
+    return "Give the container the device nodes:" + command("apptainer run --rocm --bind=/dev/kfd,/dev/dri ...");
+  }
+  return "Give the container the device nodes:" +
+         command(
+             fmt::format("{} run --device /dev/kfd --device /dev/dri ...", facts.has(Podman) ? "podman" : "docker")) +
+         "Use the native engine: Docker Desktop runs a virtual machine that has no GPU.";
+}
+
+/// Whether anything ties the failure to the integrated GPU; no value if the facts clear it.
+std::optional<Certainty> blameIntegrated(const Facts& facts, const Gpu& integrated) {
+  const auto target = facts.effectiveTarget(integrated);
+  const bool overridden = integrated.chip && target && !target->executesOn(*integrated.chip);
+  if (facts.fromMachine) {
+    const bool lacksCode =
+        target && std::ranges::any_of(facts.code, [&](const Code& code) { return !code.loadsOn(*target); });
+    if (lacksCode || overridden) return Certainty::Likely;
+    const bool isDefault = &integrated == &*std::ranges::find(facts.gpus, false, &Gpu::hidden);
+    if (isDefault) return Certainty::Likely;
+    return std::ranges::count(facts.code, Code::Kind::Program, &Code::kind) == 0 ? std::optional(Certainty::Possible)
+                                                                                 : std::nullopt;
+  }
+  if (facts.wanted && integrated.chip && facts.wanted->value.sameChip(*integrated.chip)) return Certainty::Certain;
+  if (facts.wanted && !overridden && integrated.chip) return std::nullopt;  // The error is about the other GPU.
+  if (!facts.hasAny({NoCode, TensileMissing, Crash, MemoryFault, ApertureViolation, IllegalInstruction, OutOfMemory,
+                     Garbage, Error, Hang}) ||
+      facts.hasAny({NoDevice, UndefinedSymbol, MissingLibrary})) {
+    return std::nullopt;
+  }
+  if (integrated.holdsBuffers) return Certainty::Certain;
+  const bool othersHoldBuffers = std::ranges::any_of(facts.gpus, &Gpu::holdsBuffers);
+  if (othersHoldBuffers && !facts.has(NoCode)) return std::nullopt;
+  if (integrated.presence < Presence::Listed) {
+    const bool unmasked = variableEvidence(facts, kMasks).empty();
+    return unmasked && facts.has(NoCode) ? std::optional(Certainty::Possible) : std::nullopt;
+  }
+  if (facts.has(OutOfMemory) && integrated.index != 0U) return std::nullopt;
+  return likelyIf(facts.hasAny({NoCode, TensileMissing, Crash}) || integrated.index == 0U || overridden);
+}
+
+}  // namespace
+
+Verdict wslRuntime(const Facts& facts) {
+  const auto symptoms = {NativeRuntimeUnderWsl, DriverNotLoaded, KfdAbsent, RuntimeInitFailed, NoDevice};
+  if (!facts.has(Wsl) || !facts.hasAny(symptoms) || programFoundGpu(facts)) return std::nullopt;
+  const auto working = facts.workingGpus();
+  const bool tooOld = !working.empty() && working[0]->chip && working[0]->chip->major < 11;
+  Finding finding{
+      .certainty = certainIf(facts.hasAny({NativeRuntimeUnderWsl, DriverNotLoaded, KfdAbsent})),
+      .summary = "WSL has no amdgpu driver and no /dev/kfd, so the native Linux runtime finds no GPU there.",
+      .evidence = facts.evidence({Wsl}) + facts.evidence(symptoms) + gpuEvidence(facts)};
+  if (tooOld) {
+    finding.fix =
+        fmt::format("ROCm on WSL starts at RDNA 3 and does not cover {}. Use native Linux.", working[0]->describe());
+    return finding;
+  }
+  finding.fix =
+      "Install the Windows Adrenalin driver that matches your ROCm version, then AMD's WSL runtime:" +
+      command("sudo amdgpu-install --usecase=wsl,rocm --no-dkms") +
+      "A PyTorch wheel bundles the native libhsa-runtime64.so; put the WSL one in its place:" +
+      command(
+          R"(cp -b /opt/rocm/lib/libhsa-runtime64.so.1 "$(pip show torch | sed -n 's/^Location: //p')/torch/lib/libhsa-runtime64.so")") +
+      "In a container, pass /dev/dxg and mount /usr/lib/wsl/lib/libdxcore.so. If AMD does not list the card for WSL, "
+      "use "
+      "native Linux.";
+  return finding;
+}
+
+Verdict kfdMissing(const Facts& facts) {
+  const auto symptoms = {KfdAbsent, DriverNotLoaded, KfdRefusedGpu, NoAmdHardware};
+  if (facts.has(NoAmdHardware)) {
+    return Finding{.certainty = Certainty::Certain,
+                   .summary = "This machine shows no AMD GPU.",
+                   .evidence = facts.evidence(symptoms),
+                   .fix =
+                       "If a card is fitted, check that `lspci -d 1002:` lists it; a virtual machine needs it passed "
+                       "through. To run ROCm programs without one:" +
+                       command("gfxrun run -- PROGRAM")};
+  }
+  if (programFoundGpu(facts)) return std::nullopt;
+  if (!facts.hasAny(symptoms)) {
+    if (facts.fromMachine || !facts.has(NoDevice) || !facts.has(Container) || facts.has(KfdPresent))
+      return std::nullopt;
+    if (std::ranges::count(facts.gpus, Presence::Listed, &Gpu::presence) != 0) return std::nullopt;
+    return Finding{.certainty = Certainty::Possible,
+                   .summary = "No GPU is found in a container, which may lack /dev/kfd.",
+                   .evidence = facts.evidence({NoDevice, Container}),
+                   .fix = passDevicesIn(facts),
+                   .collect = "`ls -l /dev/kfd /dev/dri`, `id` and `rocminfo`, inside the container."};
+  }
+  Finding finding{.certainty = Certainty::Certain,
+                  .evidence = facts.evidence(symptoms) + facts.evidence({DriverLoaded, SecureBoot})};
+  if (facts.has(KfdRefusedGpu) && !facts.has(DriverNotLoaded)) {
+    finding.certainty = Certainty::Likely;
+    finding.summary = "The kernel's compute driver (KFD) did not take the GPU.";
+    finding.fix =
+        "A card older than GCN 2 has no compute support, and a very new one needs a newer kernel and "
+        "linux-firmware. The reason is in:" +
+        command("sudo dmesg | grep -iE 'kfd|amdgpu'");
+  } else if (!facts.has(DriverNotLoaded) && facts.hasAny({DriverLoaded, Container})) {
+    finding.summary = "There is no /dev/kfd here, though the driver may be loaded: the device was not passed in.";
+    finding.fix = passDevicesIn(facts);
+  } else {
+    finding.certainty = certainIf(facts.has(DriverNotLoaded));
+    finding.summary = "The amdgpu driver is not running, so there is no /dev/kfd.";
+    finding.fix = "On the host, load the driver and read why it fails:" +
+                  command("sudo modprobe amdgpu; sudo dmesg | grep -i amdgpu; mokutil --sb-state; dkms status") +
+                  "Secure Boot rejects an unsigned DKMS module: enrol its key with `sudo mokutil --import`, or use the "
+                  "kernel's own amdgpu. Also remove nomodeset and any blacklist of amdgpu in /etc/modprobe.d.";
+    if (!facts.has(DriverNotLoaded)) finding.fix += "\nIf this is a container instead: " + passDevicesIn(facts);
+  }
+  return finding;
+}
+
+Verdict devicePermission(const Facts& facts) {
+  if (facts.has(SelinuxDenied) || (facts.has(MemoryInUse) && facts.hasAny({Podman, Container}))) {
+    return Finding{.certainty = facts.has(SelinuxDenied) ? Certainty::Certain : likelyIf(facts.has(Podman)),
+                   .summary = "SELinux does not let the container map /dev/kfd.",
+                   .evidence = facts.evidence({SelinuxDenied, MemoryInUse, Podman}),
+                   .fix = "On the host, allow containers to use the devices that they are given:" +
+                          command("sudo setsebool -P container_use_devices=true"),
+                   .collect = facts.has(SelinuxDenied) ? "" : "`sudo ausearch -m avc -ts recent` on the host."};
+  }
+  if (!facts.hasAny({AccessDenied, RootOnlyNode})) return std::nullopt;
+  Finding finding{.certainty = Certainty::Certain,
+                  .summary = "The GPU's device nodes exist, but this user may not open them.",
+                  .evidence = facts.evidence({AccessDenied, RootOnlyNode})};
+  if (facts.has(RootOnlyNode)) {
+    finding.fix =
+        "Only the owner can use the node. Give it to the render group with a udev rule:" +
+        command(
+            R"(echo 'KERNEL=="kfd|renderD*", GROUP="render", MODE="0660"' | sudo tee /etc/udev/rules.d/70-amdgpu.rules)"
+            "\n  sudo udevadm control --reload-rules && sudo udevadm trigger");
+  }
+  const std::vector<std::string> owners(facts.deviceGroups.begin(), facts.deviceGroups.end());
+  const std::string groups = owners.empty() ? "render,video" : shellWord(joinText(owners, ","));
+  finding.fix += "Join the group that owns the nodes, then log in again:" +
+                 command(fmt::format("sudo usermod -aG {} \"$USER\"", groups));
+  if (facts.has(Ollama)) {
+    finding.fix += "The ollama service has its own account:" +
+                   command("sudo usermod -aG render,video ollama && sudo systemctl restart ollama");
+  }
+  if (facts.has(Container)) {
+    finding.fix +=
+        "A container needs the host's group numbers (rootless podman: --group-add keep-groups):" +
+        command(R"sh(docker run --device /dev/kfd --device /dev/dri --group-add "$(stat -c %g /dev/kfd)" ...)sh");
+  }
+  return finding;
+}
+
+Verdict visibleDevices(const Facts& facts) {
+  const Evidence evidence = variableEvidence(facts, kMasks) + facts.evidence({MaskConflict, NoDevice});
+  const std::string fix = "Set only one mask, with indices that count from 0 among the GPUs that rocminfo lists:";
+  if (facts.has(MaskConflict)) {
+    return Finding{
+        .certainty = Certainty::Certain,
+        .summary = "The variables that choose GPUs contradict each other or the framework.",
+        .evidence = evidence,
+        .fix = fix + command("unset ROCR_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES; export HIP_VISIBLE_DEVICES=0")};
+  }
+  if (facts.fromMachine ? facts.gpus.empty() : !facts.has(NoDevice) || programFoundGpu(facts)) return std::nullopt;
+  const auto counted = std::ranges::count_if(facts.gpus, [](const Gpu& gpu) { return gpu.index.has_value(); });
+  constexpr unsigned kAnyNumber = 64;
+  Visibility visible = applyMasks(facts, counted != 0 ? counted : kAnyNumber);
+  Certainty certainty = Certainty::Certain;
+  if (visible.emptiedBy.empty() && counted == 0 && !facts.fromMachine) {
+    // The number of GPUs is unknown; try the number that the log names.
+    visible = applyMasks(facts, std::max<size_t>(facts.gpus.size(), facts.has(SeveralGpus) ? kAnyNumber : 1));
+    certainty = Certainty::Likely;
+  }
+  if (visible.emptiedBy.empty()) return std::nullopt;
+  const std::string& culprit = visible.emptiedBy;
+  std::string summary = fmt::format("{}={} hides every GPU.", culprit, shellWord(facts.variable(culprit)->value));
+  if (culprit != "ROCR_VISIBLE_DEVICES" && facts.variable("ROCR_VISIBLE_DEVICES") != nullptr) {
+    summary += fmt::format(" It applies after ROCR_VISIBLE_DEVICES, which leaves {}, numbered from 0.",
+                           countOf(visible.offered, "GPU"));
+  }
+  return Finding{.certainty = certainty,
+                 .summary = summary,
+                 .evidence = evidence,
+                 .fix = fix + command("unset " + culprit),
+                 .collect = certainty == Certainty::Certain ? "" : "`rocminfo` with no mask set, to count the GPUs."};
+}
+
+Verdict igpuSelected(const Facts& facts) {
+  const auto integrated =
+      std::ranges::find_if(facts.gpus, [](const Gpu& gpu) { return gpu.integrated && !gpu.hidden; });
+  const auto discrete = std::ranges::find(facts.gpus, false, &Gpu::integrated);
+  if (integrated == facts.gpus.end() || discrete == facts.gpus.end()) return std::nullopt;
+  const auto certainty = blameIntegrated(facts, *integrated);
+  if (!certainty) return std::nullopt;
+
+  std::vector<std::string> indices;
+  for (const Gpu& gpu : facts.gpus) {
+    if (!gpu.integrated && gpu.index) indices.push_back(std::to_string(*gpu.index));
+  }
+  Finding finding{.certainty = *certainty,
+                  .summary = fmt::format("Work can land on the integrated {}, beside the discrete {}.",
+                                         integrated->describe(), discrete->describe()),
+                  .evidence = Evidence{integrated->evidence, discrete->evidence} +
+                              facts.evidence({NoCode, TensileMissing, MemoryFault, OutOfMemory, Crash})};
+  // Hiding it from ROCr also spares HIP from loading code for it; Windows has only HIP's mask.
+  const char* mask = facts.has(Windows) ? "HIP_VISIBLE_DEVICES" : "ROCR_VISIBLE_DEVICES";
+  finding.fix = "Expose only the discrete GPU:";
+  if (facts.variable("HIP_VISIBLE_DEVICES") != nullptr || facts.variable("CUDA_VISIBLE_DEVICES") != nullptr) {
+    finding.fix = "Unset HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES, and expose only the discrete GPU:";
+  }
+  finding.fix += setVariable(facts, mask, indices.empty() ? "N" : joinText(indices, ","));
+  if (indices.empty()) finding.fix += "N is its place among the GPUs that rocminfo lists, from 0; it is usually 0. ";
+  const auto target = facts.effectiveTarget(*discrete);
+  if (target && std::ranges::any_of(facts.code, [&](const Code& code) { return !code.covers(*target); })) {
+    finding.fix += fmt::format("The discrete GPU lacks code too. {}", getCodeFor(facts, *target));
+  } else if (target && facts.has(NoCode) && facts.code.empty()) {
+    finding.fix += fmt::format("If the error stays, the build also lacks {} code. ", target->name());
+  }
+  if (*certainty != Certainty::Certain && !facts.fromMachine)
+    finding.collect = "The same run with AMD_LOG_LEVEL=1, and `rocminfo`.";
+  return finding;
+}
+
+}  // namespace gfxrun::doctor

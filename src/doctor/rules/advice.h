@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "doctor/diagnose.h"
+
+namespace gfxrun::doctor {
+
+inline Evidence operator+(Evidence evidence, const Evidence& more) {
+  evidence.insert(evidence.end(), more.begin(), more.end());
+  return evidence;
+}
+
+inline Certainty certainIf(bool proven) { return proven ? Certainty::Certain : Certainty::Likely; }
+inline Certainty likelyIf(bool supported) { return supported ? Certainty::Likely : Certainty::Possible; }
+
+/// A command on a line of its own.
+std::string command(std::string_view text);
+/// How to set a variable where the program runs: a shell, a container, a service or Windows.
+std::string setVariable(const Facts& facts, std::string_view name, std::string_view value);
+std::string addKernelOption(std::string_view option);
+/// How to get code for `target`, in the words of the framework in use.
+std::string rebuildFor(const Facts& facts, const Isa& target);
+
+/// The member of the chip's family for which stock ROCm packages are built, if that is another chip.
+std::optional<Isa> stockSibling(const Isa& chip);
+/// An override of the chip's own family that suits every visible GPU and for which all known code has a target.
+std::optional<Isa> safeOverride(const Facts& facts, const Isa& chip);
+/// The change that gives `chip` code to run, supposing that no override is set.
+std::string getCodeFor(const Facts& facts, const Isa& chip);
+
+Evidence gpuEvidence(const Facts& facts);
+Evidence variableEvidence(const Facts& facts, std::initializer_list<std::string_view> names);
+
+}  // namespace gfxrun::doctor

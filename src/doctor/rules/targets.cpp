@@ -1,0 +1,292 @@
+// The GPU code on offer does not fit the GPU.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "doctor/chips.h"
+#include "doctor/rules/advice.h"
+#include "doctor/rules/rules.h"
+#include "doctor/text.h"
+#include "gpus/target.h"
+
+namespace gfxrun::doctor {
+
+using enum Sign;
+
+namespace {
+
+constexpr const char* kUnsetOverride = "unset HSA_OVERRIDE_GFX_VERSION";
+
+/// A GPU that the runtime must find code for.
+struct Demand {
+  Isa target;
+  Isa chip;
+  std::string description;
+  std::string evidence;
+};
+
+std::vector<Demand> demands(const Facts& facts) {
+  std::vector<Demand> all;
+  for (const Gpu* gpu : facts.workingGpus()) {
+    auto target = facts.effectiveTarget(*gpu);
+    if (!target) continue;
+    if (const auto* xnack = facts.variable("HSA_XNACK"); xnack != nullptr && !target->xnack && target->major == 9) {
+      target->xnack = xnack->value == "1";
+    }
+    all.push_back({*target, gpu->chip.value_or(*target), gpu->describe(), gpu->evidence});
+  }
+  if (const auto forced = facts.overrideTarget(); all.empty() && forced)
+    all.push_back({*forced, *forced, "the GPU", ""});
+  if (!facts.wanted) return all;
+  // The error itself says which target it is about.
+  const Isa& wanted = facts.wanted->value;
+  const auto named = std::ranges::find_if(all, [&](const Demand& demand) { return demand.target.sameChip(wanted); });
+  if (named == all.end()) return {{wanted, wanted, wanted.name(), facts.wanted->evidence}};
+  named->target = wanted;
+  return {*named};
+}
+
+bool chipIsKnown(const Facts& facts) {
+  return std::ranges::any_of(facts.workingGpus(),
+                             [](const Gpu* gpu) { return gpu->chip && gpu->presence != Presence::Implied; });
+}
+
+struct Gap {
+  Demand demand;
+  const Code* code;
+};
+
+template <typename Predicate>
+std::optional<Gap> findGap(const Facts& facts, Predicate isGap) {
+  for (const Demand& demand : demands(facts)) {
+    for (const Code& code : facts.code) {
+      if (isGap(demand, code)) return Gap{demand, &code};
+    }
+  }
+  return std::nullopt;
+}
+
+/// On a machine, missing code predicts a failure. In a log it needs one, since build lines may be of other programs.
+bool codeFailed(const Facts& facts) {
+  return facts.fromMachine || facts.hasAny({NoCode, TensileMissing, InvalidCodeObject});
+}
+
+Evidence gapEvidence(const Facts& facts, const Gap& gap) {
+  return facts.evidence({NoCode, TensileMissing}) + Evidence{gap.demand.evidence, gap.code->evidence} +
+         variableEvidence(facts, {kOverride});
+}
+
+std::string dropOverride(const Facts& facts, const std::optional<Isa>& chip) {
+  std::string fix =
+      "Remove the override, also from shell profiles, launch scripts, services and images:" + command(kUnsetOverride);
+  if (!chip) return fix;
+  const bool lacksCode = std::ranges::any_of(facts.code, [&](const Code& code) { return !code.covers(*chip); });
+  if (lacksCode) return fix + getCodeFor(facts, *chip);
+  if (!facts.code.empty() || facts.fromMachine) return fix;
+  return fix +
+         fmt::format("The program may then turn out to have no {} code. {}", chip->name(), getCodeFor(facts, *chip));
+}
+
+Verdict malformedOverride(const Facts& facts) {
+  const auto* setting = facts.variable(kOverride);
+  const auto target = facts.overrideTarget();
+  const bool namesNoChip = target && findChip(*target) == nullptr && target->major <= 12 &&
+                           gpus::findTarget(target->name()) == nullptr && target->family() != "CDNA 3";
+  const bool malformed = setting != nullptr && (!target || namesNoChip);
+  // In a log, an empty assignment may be a mere dump of a variable that is not set.
+  const bool matters =
+      facts.fromMachine || (malformed && !setting->value.empty()) || facts.hasAny({NoDevice, RuntimeInitFailed});
+  if (!facts.has(BadOverride) && !(malformed && matters)) return std::nullopt;
+  const auto working = facts.workingGpus();
+  return Finding{
+      .certainty = certainIf(facts.fromMachine || facts.anyFailure()),
+      .summary = fmt::format("{} is {}. It takes a real chip's version as three numbers with dots.", kOverride,
+                             setting == nullptr       ? "malformed"
+                             : setting->value.empty() ? "set but empty"
+                                                      : shellWord(setting->value)),
+      .evidence = variableEvidence(facts, {kOverride}) + facts.evidence({BadOverride, RuntimeInitFailed, NoDevice}),
+      .fix = dropOverride(facts, working.empty() ? std::nullopt : working[0]->chip)};
+}
+
+}  // namespace
+
+Verdict overrideWrong(const Facts& facts) {
+  if (Verdict malformed = malformedOverride(facts)) return malformed;
+  const auto forced = facts.overrideTarget();
+  if (!forced) return std::nullopt;
+  const auto symptoms = {ApertureViolation,
+                         IllegalInstruction,
+                         MemoryFault,
+                         NoCode,
+                         TensileMissing,
+                         AutotuneMismatch,
+                         NotANumber,
+                         Garbage,
+                         GpuReset,
+                         MesHang,
+                         Crash,
+                         Hang};
+  const Evidence evidence = variableEvidence(facts, {kOverride}) + gpuEvidence(facts) + facts.evidence(symptoms);
+  const auto working = facts.workingGpus();
+  const auto victim = std::ranges::find_if(working, [&](const Gpu* gpu) {
+    return gpu->chip && gpu->presence != Presence::Implied && !forced->executesOn(*gpu->chip);
+  });
+  if (victim == working.end()) {
+    if (chipIsKnown(facts) || !facts.hasAny({ApertureViolation, IllegalInstruction})) return std::nullopt;
+    return Finding{.certainty = Certainty::Likely,
+                   .summary = fmt::format("Code forced to {} faults as code for another family does.", forced->name()),
+                   .evidence = evidence,
+                   .fix = dropOverride(facts, std::nullopt),
+                   .collect = "`rocminfo` with the override unset, to name the card."};
+  }
+  const Isa& chip = *(*victim)->chip;
+  // Running out of memory is no symptom of foreign code, though the abort that follows it looks like one.
+  const bool explainsFailure = facts.has(OutOfMemory)
+                                   ? facts.hasAny({ApertureViolation, IllegalInstruction, MemoryFault})
+                                   : facts.hasAny(symptoms);
+  return Finding{
+      .certainty = certainIf(facts.fromMachine || explainsFailure),
+      .summary = fmt::format(
+          "{}={} runs {} code ({}) on {}, which is {}. That faults, hangs or computes wrong results.", kOverride,
+          forced->overrideValue(), forced->family(), forced->name(), (*victim)->describe(), chip.family()),
+      .evidence = evidence,
+      .fix = dropOverride(facts, chip)};
+}
+
+Verdict overrideHidesBuiltArch(const Facts& facts) {
+  const auto forced = facts.overrideTarget();
+  if (!forced || !codeFailed(facts)) return std::nullopt;
+  const auto gap = findGap(facts, [&](const Demand& demand, const Code& code) {
+    // With the card unnamed, a build for a sibling of the forced target was surely made for that card.
+    const bool builtForCard = demand.chip.sameChip(*forced) ? !chipIsKnown(facts) && code.targets.size() == 1 &&
+                                                                  code.targets[0].sameFamily(*forced)
+                                                            : code.covers(demand.chip);
+    return builtForCard && !code.covers(*forced);
+  });
+  if (!gap) return std::nullopt;
+  const Isa chip = gap->demand.chip.sameChip(*forced) ? gap->code->targets[0] : gap->demand.chip;
+  const bool allHaveChip = std::ranges::all_of(facts.code, [&](const Code& code) { return code.covers(chip); });
+  const bool rocblasKnown = facts.fromMachine || std::ranges::count(facts.code, Code::Kind::Rocblas, &Code::kind) != 0;
+  std::string fix;
+  if (allHaveChip && (rocblasKnown || !stockSibling(chip) || chip.major > 10)) {
+    fix = "Drop the override:" + command(kUnsetOverride) + "Or keep it, and " + rebuildFor(facts, *forced);
+  } else {
+    fix = fmt::format("Keep the override, since {} no {} code, and {}",
+                      allHaveChip ? "stock rocBLAS has" : "other libraries here have", chip.name(),
+                      rebuildFor(facts, *forced));
+  }
+  return Finding{.certainty = Certainty::Certain,
+                 .summary = fmt::format("The override makes the runtime look for {} code, but {} has only {}.",
+                                        forced->name(), gap->code->owner, gap->code->targetList()),
+                 .evidence = gapEvidence(facts, *gap),
+                 .fix = fix};
+}
+
+Verdict targetFeatureMismatch(const Facts& facts) {
+  if (!codeFailed(facts)) return std::nullopt;
+  const auto gap = findGap(facts, [](const Demand& demand, const Code& code) {
+    return code.covers(demand.target) && !code.loadsOn(demand.target);
+  });
+  const auto switchXnack = [&](bool on) {
+    return fmt::format("Switch XNACK {}:{}", on ? "on, which also needs amdgpu.noretry=0 on some cards" : "off",
+                       setVariable(facts, "HSA_XNACK", on ? "1" : "0"));
+  };
+  if (gap) {
+    Isa flipped = gap->demand.target;
+    flipped.xnack = !flipped.xnack.value_or(false);
+    const bool flipCures = std::ranges::all_of(facts.code, [&](const Code& code) { return code.loadsOn(flipped); });
+    return Finding{.certainty = Certainty::Certain,
+                   .summary = fmt::format("The GPU runs as {}, but {} has {}: the right chip in another mode.",
+                                          gap->demand.target.targetId(), gap->code->owner, gap->code->targetList()),
+                   .evidence = gapEvidence(facts, *gap),
+                   .fix = (flipCures ? switchXnack(*flipped.xnack) + "Or, since code" : "Code") +
+                          " built with no feature suffix runs in every mode, " + rebuildFor(facts, flipped)};
+  }
+  // Stock libraries are built for xnack- or for either mode, so a miss in xnack+ mode points to the mode.
+  const auto all = demands(facts);
+  if (facts.fromMachine || !facts.code.empty() || all.empty() || all[0].target.xnack != true) return std::nullopt;
+  return Finding{
+      .certainty = Certainty::Likely,
+      .summary =
+          fmt::format("The GPU runs as {}, and stock libraries are mostly built for xnack-.", all[0].target.targetId()),
+      .evidence = facts.evidence({NoCode}) + Evidence{all[0].evidence} + variableEvidence(facts, {"HSA_XNACK"}),
+      .fix = switchXnack(false),
+      .collect = "`gfxrun doctor PROGRAM` on that machine, which lists each library's targets."};
+}
+
+Verdict rocblasArchMissing(const Facts& facts) {
+  if (!facts.fromMachine && !facts.has(TensileMissing)) return std::nullopt;
+  const auto gap = findGap(facts, [](const Demand& demand, const Code& code) {
+    return code.kind == Code::Kind::Rocblas && !code.covers(demand.target);
+  });
+  if (!gap && facts.fromMachine) return std::nullopt;
+  const auto all = demands(facts);
+  const auto demand = gap ? gap->demand : all.empty() ? std::optional<Demand>() : all[0];
+  const bool listed = std::ranges::count(facts.code, Code::Kind::Rocblas, &Code::kind) != 0;
+  Finding finding{
+      .certainty = certainIf(gap || (facts.wanted && !listed)),
+      .summary = fmt::format("rocBLAS finds no Tensile library for {}.", demand ? demand->target.name() : "this GPU"),
+      .evidence = gap ? gapEvidence(facts, *gap) : facts.evidence({TensileMissing}) + gpuEvidence(facts)};
+  if (!gap) finding.collect = "`ls /opt/rocm/lib/rocblas/library/TensileLibrary*`, and `rocminfo | grep gfx`.";
+  const auto sibling = demand && (gap || !listed) ? safeOverride(facts, demand->chip) : std::nullopt;
+  if (sibling && !sibling->sameChip(demand->target)) {
+    finding.fix = fmt::format("Use the files for {}, which is of the same family ({}):{}", sibling->name(),
+                              sibling->family(), setVariable(facts, kOverride, sibling->overrideValue()));
+    return finding;
+  }
+  if (gap && std::ranges::any_of(facts.code, [&](const Code& code) { return code.kind == Code::Kind::Program; })) {
+    Facts rocblasOnly = facts;
+    rocblasOnly.code = {*gap->code};
+    if (safeOverride(rocblasOnly, demand->chip)) {
+      finding.fix = getCodeFor(facts, demand->chip);
+      return finding;
+    }
+  }
+  finding.fix = fmt::format(
+      "Install a rocBLAS built for {} (distributions' builds cover more cards than AMD's, and new "
+      "cards need a new ROCm), or use the program's Vulkan back end. ",
+      demand ? demand->chip.name() : "this GPU");
+  if (!gap) {
+    finding.fix += "If the files exist, but elsewhere, name their folder:" +
+                   command("export ROCBLAS_TENSILE_LIBPATH=/opt/rocm/lib/rocblas/library");
+  }
+  return finding;
+}
+
+Verdict noCodeObject(const Facts& facts) {
+  if (!facts.fromMachine && !facts.has(NoCode)) return std::nullopt;
+  const auto gap = findGap(facts, [](const Demand& demand, const Code& code) {
+    return code.kind != Code::Kind::Rocblas && !code.covers(demand.target);
+  });
+  const auto forced = facts.overrideTarget();
+  if (gap) {
+    const bool overridden = forced && !forced->sameChip(gap->demand.chip);
+    // The runtime loads a library's code only when the program calls it.
+    return Finding{.certainty = certainIf(facts.has(NoCode) || gap->code->kind == Code::Kind::Program),
+                   .summary = fmt::format("{} needs {} code, but {} has only {}.", gap->demand.description,
+                                          gap->demand.target.name(), gap->code->owner, gap->code->targetList()),
+                   .evidence = gapEvidence(facts, *gap),
+                   .fix = overridden ? dropOverride(facts, gap->demand.chip) : getCodeFor(facts, gap->demand.chip)};
+  }
+  if (!facts.has(NoCode)) return std::nullopt;
+  Finding finding{.certainty = certainIf(facts.wanted.has_value()),
+                  .summary = "The program, or a library that it loads, has no code for this GPU.",
+                  .evidence = facts.evidence({NoCode}) + gpuEvidence(facts) + variableEvidence(facts, {kOverride}),
+                  .collect = "`gfxrun doctor PROGRAM` on that machine, or the same run with AMD_LOG_LEVEL=1."};
+  const auto all = demands(facts);
+  if (all.empty()) {
+    finding.fix =
+        "Find the GPU's target, then install or build the program for it (--offload-arch, GPU_TARGETS or "
+        "PYTORCH_ROCM_ARCH):" +
+        command("rocminfo | grep -m1 -o 'gfx[0-9a-f]*'");
+    return finding;
+  }
+  finding.summary = fmt::format("The program, or a library that it loads, has no {} code for {}.", all[0].target.name(),
+                                all[0].description);
+  finding.fix = forced ? fmt::format("The override asks for {} code, so {}", forced->name(), rebuildFor(facts, *forced))
+                       : getCodeFor(facts, all[0].chip);
+  return finding;
+}
+
+}  // namespace gfxrun::doctor
