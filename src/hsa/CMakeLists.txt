@@ -4,17 +4,28 @@ target_link_libraries(gfxrun_hsa PUBLIC gfxrun_device)
 # exports.map alone decides what is exported.
 set_target_properties(gfxrun_hsa PROPERTIES CXX_VISIBILITY_PRESET default)
 
-# gfxrun_hsa_library(NAME FOLDER): the runtime as a stand-in for ROCr. It is never unloaded, since its threads stay.
-function(gfxrun_hsa_library name folder)
-  set(exports ${PROJECT_SOURCE_DIR}/src/hsa/exports.map)
-  add_library(${name} SHARED ${ARGN})
-  target_link_libraries(${name} PRIVATE gfxrun_hsa)
-  target_link_options(${name} PRIVATE -Wl,--version-script=${exports},-z,nodelete,-z,defs,-Bsymbolic)
-  set_target_properties(${name} PROPERTIES OUTPUT_NAME hsa-runtime64 SUFFIX .so.1 LINK_DEPENDS ${exports}
-                                           LIBRARY_OUTPUT_DIRECTORY ${folder})
-endfunction()
-
+# The stand-in for ROCr. It is never unloaded, since its threads stay.
 if(EXISTS ${PROJECT_SOURCE_DIR}/src/engine/engine.cpp)
-  gfxrun_hsa_library(hsa-runtime64 ${GFXRUN_BUILD_PRIVATE_DIR})
-  install(TARGETS hsa-runtime64 LIBRARY DESTINATION ${GFXRUN_PRIVATE_DIR})
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  add_library(hsa-runtime64 SHARED)
+  target_link_libraries(hsa-runtime64 PRIVATE gfxrun_hsa)
+  target_link_options(hsa-runtime64 PRIVATE -Wl,--version-script=${exports},-z,nodelete,-z,defs,-Bsymbolic)
+  set_target_properties(hsa-runtime64 PROPERTIES SUFFIX .so.1 LINK_DEPENDS ${exports})
+
+  # For programs that look past HSA. The command preloads the first, which brings in the second for rocminfo.
+  add_library(gfxrun-compat MODULE compat/hip5_unregister.cpp compat/rocminfo_start.cpp compat/smi.cpp)
+  target_include_directories(gfxrun-compat PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(gfxrun-compat PRIVATE hsa-runtime64)
+  set_target_properties(gfxrun-compat PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+  add_library(rocminfo-driver MODULE compat/rocminfo_driver.cpp)
+  set_target_properties(rocminfo-driver PROPERTIES PREFIX "")
+  foreach(library gfxrun-compat rocminfo-driver)
+    target_compile_options(${library} PRIVATE -fno-exceptions)
+    target_link_options(${library} PRIVATE -Wl,--exclude-libs=ALL,--as-needed)
+  endforeach()
+
+  set(libraries hsa-runtime64 gfxrun-compat rocminfo-driver)
+  set_target_properties(${libraries} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${GFXRUN_BUILD_PRIVATE_DIR})
+  install(TARGETS ${libraries} LIBRARY DESTINATION ${GFXRUN_PRIVATE_DIR})
+  add_dependencies(gfxrun-compat rocminfo-driver)
 endif()

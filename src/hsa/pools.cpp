@@ -3,12 +3,19 @@
 #include <algorithm>
 
 #include "hsa/api.h"
+#include "hsa/private_abi.h"
 
 namespace gfxrun::hsa {
 namespace {
 
 using device::Allocation;
 using Kind = Pool::Kind;
+
+struct Redirection {
+  void* decoy = nullptr;
+  void* target = nullptr;
+};
+thread_local constinit Redirection redirection;
 
 uint32_t globalFlags(const Pool& pool) {
   switch (pool.kind) {
@@ -216,7 +223,7 @@ hsa_status_t hsa_amd_memory_lock_to_pool(void* pointer, size_t size, hsa_agent_t
     std::for_each_n(agents, count, agentOf);
     runtime.memory.lock(pool, addressOf(pointer), size);
     grantAccess(runtime, addressOf(pointer), {agents, static_cast<size_t>(count)});
-    *agentPointer = pointer;
+    *agentPointer = pointer == redirection.decoy ? redirection.target : pointer;
   });
 }
 
@@ -228,8 +235,13 @@ hsa_status_t hsa_amd_memory_lock(void* pointer, size_t size, hsa_agent_t* agents
 }
 
 hsa_status_t hsa_amd_memory_unlock(void* pointer) {
-  return call([&](Runtime& runtime) { runtime.memory.unlock(addressOf(pointer)); });
+  return call([&](Runtime& runtime) {
+    runtime.memory.unlock(addressOf(pointer));
+    if (pointer == redirection.decoy) runtime.memory.unlock(addressOf(redirection.target));
+  });
 }
+
+void hsa_gfxrun_redirect_locks(void* decoy, void* target) { redirection = {decoy, target}; }
 
 hsa_status_t hsa_memory_register(void* pointer, size_t size) {
   void* unused = nullptr;

@@ -1,0 +1,5 @@
+#pragma once
+
+/// For gfxrun's own compatibility library. Until it is called again, this thread's locks of `decoy` report `target`
+/// as the GPU's address, and each of its unlocks of `decoy` unlocks `target` too.
+extern "C" void hsa_gfxrun_redirect_locks(void* decoy, void* target);
