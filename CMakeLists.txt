@@ -11,6 +11,8 @@ foreach(room support gpus binary ir translator check engine device hsa doctor cl
   endif()
 endforeach()
 
+include(cmake/Packaging.cmake)
+
 if(GFXRUN_TESTS)
   enable_testing()
   add_subdirectory(tests)

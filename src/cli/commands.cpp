@@ -6,6 +6,7 @@ std::vector<CommandInfo> allCommands() {
   return {
       {"run", "Run a ROCm program on virtual AMD GPUs", kExitOwnFailure, makeRunCommand},
       {"doctor", "Say why ROCm fails on a machine or in a log", kExitBadUsage, makeDoctorCommand},
+      {"inspect", "List the GPU code in programs, libraries and folders", kExitBadUsage, makeInspectCommand},
       {"gpus", "List the GPUs that gfxrun can be", kExitBadUsage, makeGpusCommand},
   };
 }

@@ -4,11 +4,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "support/files.h"
 #include "support/text.h"
 
 namespace gfxrun::cli {
+
+namespace fs = std::filesystem;
 
 void printOutput(std::string_view text) {
   if (!writeAll(STDOUT_FILENO, asBytes(text))) failOnFile("write to", "standard output");
@@ -17,6 +20,23 @@ void printOutput(std::string_view text) {
 void printNote(std::string_view text) {
   // If standard error is gone, there is nowhere left to complain.
   static_cast<void>(writeAll(STDERR_FILENO, asBytes(fmt::format("gfxrun: {}\n", terminalSafe(text)))));
+}
+
+void requireWritable(const fs::path& path) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path, ignored);
+  if (fs::is_directory(status) || !path.has_filename()) {
+    errno = EISDIR;
+    failOnFile("write", path);
+  }
+  if (fs::exists(status) && ::access(path.c_str(), W_OK) != 0) failOnFile("write", path);
+  if (!fs::exists(status) && ::access((path.parent_path() / ".").c_str(), W_OK) != 0) failOnFile("write", path);
+}
+
+bool sameRegularFile(const fs::path& first, const fs::path& second) {
+  std::error_code ignored;
+  if (first.empty() || second.empty() || fs::is_other(first, ignored)) return false;
+  return fs::weakly_canonical(fs::absolute(first), ignored) == fs::weakly_canonical(fs::absolute(second), ignored);
 }
 
 Table::Table(std::string alignments, std::vector<std::string> headings)

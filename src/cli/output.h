@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,12 @@ void printOutput(std::string_view text);
 
 /// Writes one line to standard error after `gfxrun: `, made safe for a terminal.
 void printNote(std::string_view text);
+
+/// Throws Error now if `path` could not be written later, when the work is done. Changes nothing.
+void requireWritable(const std::filesystem::path& path);
+
+/// Whether writing to one path would replace the other.
+bool sameRegularFile(const std::filesystem::path& first, const std::filesystem::path& second);
 
 /// Lays out rows in columns.
 class Table {

@@ -1,7 +1,6 @@
 #include "cli/reports.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -50,17 +49,6 @@ std::vector<fs::path> findReports(const fs::path& folder, std::string_view kind)
   std::vector<fs::path> files(found.size());
   std::ranges::transform(found, files.begin(), [](const auto& entry) { return entry.second; });
   return files;
-}
-
-void requireWritable(const fs::path& path) {
-  std::error_code ignored;
-  const fs::file_status status = fs::status(path, ignored);
-  if (fs::is_directory(status) || !path.has_filename()) {
-    errno = EISDIR;
-    failOnFile("write", path);
-  }
-  if (fs::exists(status) && ::access(path.c_str(), W_OK) != 0) failOnFile("write", path);
-  if (!fs::exists(status) && ::access((path.parent_path() / ".").c_str(), W_OK) != 0) failOnFile("write", path);
 }
 
 std::string mergeStats(std::span<const fs::path> files) {

@@ -10,9 +10,6 @@ namespace gfxrun::cli {
 /// The files KIND-PID.json that a run's processes left in `folder`, oldest first.
 std::vector<std::filesystem::path> findReports(const std::filesystem::path& folder, std::string_view kind);
 
-/// Throws Error now if a report could not be written to `path` later. Changes nothing.
-void requireWritable(const std::filesystem::path& path);
-
 // A process that was killed may have left half a file. Both of these say so and go on without it.
 
 /// `{"version": 1, "kernels": [...]}`, with one entry for each kernel and target, the slowest first.

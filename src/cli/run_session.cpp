@@ -24,13 +24,6 @@ constexpr unsigned kMaxThreads = 1024;
 
 std::vector<std::string> engineNames() { return {"auto", "interpret", "jit", "cuda"}; }
 
-/// Whether writing to one path would replace the other.
-bool sameRegularFile(const fs::path& first, const fs::path& second) {
-  std::error_code ignored;
-  if (first.empty() || second.empty() || fs::is_other(first, ignored)) return false;
-  return fs::weakly_canonical(fs::absolute(first), ignored) == fs::weakly_canonical(fs::absolute(second), ignored);
-}
-
 }  // namespace
 
 void RunOptions::declare(Options& options) {

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
@@ -141,6 +142,13 @@ std::string demangle(std::string_view symbol) {
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
   if (demangled) name = demangled.get();
   return name;
+}
+
+bool matchesSymbol(const std::string& pattern, std::string_view symbol) {
+  const auto matches = [&](const std::string& name) {
+    return name.find(pattern) != std::string::npos || ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  };
+  return matches(std::string(symbol)) || matches(demangle(symbol));
 }
 
 }  // namespace gfxrun

@@ -38,4 +38,7 @@ std::string terminalSafe(std::string_view text);
 /// A C++ symbol as its source spells it; any other name unchanged.
 std::string demangle(std::string_view symbol);
 
+/// Whether `pattern` is a part of the symbol or of its demangled form, or a shell glob for the whole of either.
+bool matchesSymbol(const std::string& pattern, std::string_view symbol);
+
 }  // namespace gfxrun

@@ -1,0 +1,32 @@
+# The `product` target, which builds what is installed and no test, and the packages that CPack makes of it.
+
+function(gfxrun_add_to_product folder)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  if(targets)
+    add_dependencies(product ${targets})
+  endif()
+  get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(child ${children})
+    gfxrun_add_to_product(${child})
+  endforeach()
+endfunction()
+
+add_custom_target(product)
+get_directory_property(rooms SUBDIRECTORIES)
+foreach(room ${rooms})
+  gfxrun_add_to_product(${room})
+endforeach()
+
+install(FILES README.md LICENSE DESTINATION share/doc/gfxrun)
+install(DIRECTORY docs examples DESTINATION share/doc/gfxrun)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_FILE_NAME gfxrun-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The gfxrun authors")
+set(CPACK_PACKAGE_DESCRIPTION "Runs unmodified ROCm programs on a machine with no AMD hardware.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+include(CPack)
