@@ -1,0 +1,1 @@
+gfxrun_test(gpus gfxrun_gpus)

@@ -1,0 +1,1 @@
+gfxrun_test(support gfxrun_support)
