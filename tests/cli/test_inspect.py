@@ -52,7 +52,12 @@ class InspectTest(CommandTest):
         self.assertEqual((good["path"], good["error"], len(good["targets"])), ("package/lib/good.so", None, 3))
 
     def test_foreign_files_are_named(self):
-        for contents, cause in [(b"", "empty"), (b"#!/bin/sh", "script"), (b"PK\3\4", "wheel"), (b"x", "not a program")]:
+        for contents, cause in [
+            (b"", "empty"),
+            (b"#!/bin/sh", "script"),
+            (b"PK\3\4", "wheel"),
+            (b"x", "not a program"),
+        ]:
             (self.folder / "[a,b]").write_bytes(contents)
             self.assertRegex(self.gfxrun("inspect", "[a,b]", status=1).stderr, rf"\[a,b\]: .*{cause}")
         self.assertIn("No such file", self.gfxrun("inspect", "missing", status=1).stderr)
@@ -63,7 +68,9 @@ class InspectTest(CommandTest):
         with (self.folder / "huge").open("wb") as file:
             file.write(b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<4Q", 1, 4096, 4 << 30, len(name)) + name)
             file.truncate(4096 + (4 << 30))
-        (target,) = self.files("huge", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (64 << 20,) * 2))[0]["targets"]
+        (target,) = self.files("huge", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (64 << 20,) * 2))[0][
+            "targets"
+        ]
         self.assertEqual((target["target"], target["bytes"], target["kernels"]), ("gfx1030", 4 << 30, None))
 
     def test_output_goes_to_a_file_but_never_over_the_input(self):

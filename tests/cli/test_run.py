@@ -119,7 +119,7 @@ class RunTest(CommandTest):
             with self.subTest(name):
                 self.prefix = self.prefix.rename(self.folder / name)
                 self.command = self.prefix / "bin/gfxrun"
-                self.assertEqual(self.shell("cd /; sh -c \"$TMPDIR/wheel/program\"", "-q").stderr, "")
+                self.assertEqual(self.shell('cd /; sh -c "$TMPDIR/wheel/program"', "-q").stderr, "")
 
     def test_preload_order(self):
         self.compile("prefix/lib/gfxrun/libgfxrun-extra.so", "", "-shared")
@@ -172,7 +172,10 @@ class RunTest(CommandTest):
         merged = json.loads((self.folder / "stats.json").read_text())
         self.assertEqual(merged["version"], 1)
         self.assertEqual(
-            [(kernel["demangled"], kernel["target"], kernel["launches"], kernel["seconds"]) for kernel in merged["kernels"]],
+            [
+                (kernel["demangled"], kernel["target"], kernel["launches"], kernel["seconds"])
+                for kernel in merged["kernels"]
+            ],
             [("f(int)", "gfx906", 5, 0.75), ("g", "gfx906", 1, 0.5), ("g", "gfx1030", 1, 0.125)],
         )
         events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
