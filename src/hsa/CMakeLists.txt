@@ -13,7 +13,7 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/src/engine/engine.cpp)
   set_target_properties(hsa-runtime64 PROPERTIES SUFFIX .so.1 LINK_DEPENDS ${exports})
 
   # For programs that look past HSA. The command preloads the first, which brings in the second for rocminfo.
-  add_library(gfxrun-compat MODULE compat/hip5_unregister.cpp compat/rocminfo_start.cpp compat/smi.cpp)
+  add_library(gfxrun-compat MODULE compat/dlopen.cpp compat/hip5_unregister.cpp compat/rocminfo_start.cpp compat/smi.cpp)
   target_include_directories(gfxrun-compat PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(gfxrun-compat PRIVATE hsa-runtime64)
   set_target_properties(gfxrun-compat PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)

@@ -1,0 +1,1 @@
+gfxrun_test(device gfxrun_device)
