@@ -27,6 +27,12 @@ sample(second.o COMMAND ${hip} --offload-arch=gfx803 --offload-arch=gfx1100 -DKE
 sample(libkernels.so COMMAND ${CMAKE_C_COMPILER} -fuse-ld=lld -shared first.o second.o
        DEPENDS ${samples}/first.o ${samples}/second.o)
 
+# An OpenMP program keeps its code object in a wrapper of another kind.
+sample(openmp.image COMMAND llvm-offload-binary-22 --image=file=described.co,triple=amdgcn-amd-amdhsa,arch=gfx942,kind=openmp
+       DEPENDS ${samples}/described.co)
+sample(openmp.o COMMAND ${CMAKE_C_COMPILER} -c ${sources}/empty.c -Xclang -fembed-offload-object=openmp.image
+       DEPENDS ${samples}/openmp.image)
+
 # program -> libmiddle.so -> libkernels.so, which only an inherited RPATH or LD_LIBRARY_PATH finds.
 set(link ${CMAKE_C_COMPILER} -fuse-ld=lld ${sources}/empty.c -L. -Wl,--no-as-needed,--allow-shlib-undefined)
 sample(libmiddle.so COMMAND ${link} -shared -lkernels DEPENDS ${samples}/libkernels.so)

@@ -132,6 +132,8 @@ TEST(Bundles, ALibraryHasOneForEachSourceFile) {
   EXPECT_EQ(rows, (Names{"gfx803 1 true", "gfx90a:xnack+ 1 false", "gfx1100 2 true"}));
 }
 
+TEST(Bundles, OpenMpImagesAreFound) { EXPECT_EQ(kernelsIn(sample("openmp.o")), Names{"gfx942:xnack- described"}); }
+
 TEST(Libraries, RpathIsInheritedButRunpathIsNot) {
   const auto kernelsOf = [](std::string_view program, const LibrarySearch& search) {
     const ProgramCode code = readProgramCode(samplePath(program), search);
@@ -204,7 +206,7 @@ TEST(Fuzz, MutatedFilesAreReadOrRefused) {
   GuardedBuffer buffer;
   std::mt19937_64 random(1030);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (const std::string& original : {sample("described.co"), sample("plain.bundle"), sample("zstd3.bundle"),
-                                      zlibBundle(1), sample("libkernels.so")}) {
+                                      zlibBundle(1), sample("libkernels.so"), sample("openmp.o")}) {
     ASSERT_TRUE(readEverything(buffer.hold(original)));
     int accepted = 0;
     for (int round = 0; round < kRounds; ++round)
