@@ -1,0 +1,1 @@
+"""Programs that run inside the root, with its Python packages."""

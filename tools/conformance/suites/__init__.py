@@ -1,0 +1,30 @@
+"""Every suite, in the order of the report."""
+
+from conformance.suite import Suite
+from conformance.suites.ggml import Ggml
+from conformance.suites.hip import Hip, HipWave64
+from conformance.suites.jax import Jax
+from conformance.suites.llama import Llama, LlamaArchitectures
+from conformance.suites.miopen import Miopen
+from conformance.suites.rocblas import LargeSgemm, Rocblas
+from conformance.suites.rocfft import Rocfft
+from conformance.suites.rocrand import Rocrand
+from conformance.suites.whisper import Whisper
+
+SUITES: dict[str, Suite] = {
+    suite.name: suite
+    for suite in (
+        Hip(),
+        HipWave64(),
+        LlamaArchitectures(),
+        Llama(),
+        Whisper(),
+        Ggml(),
+        Rocblas(),
+        LargeSgemm(),
+        Rocrand(),
+        Rocfft(),
+        Miopen(),
+        Jax(),
+    )
+}

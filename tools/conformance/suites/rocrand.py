@@ -1,0 +1,32 @@
+"""rocRAND's test programs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from conformance.machine import Machine
+from conformance.sampling import Case
+from conformance.suite import GTEST_PROGRESS, Outcome, Status, Suite, gtest_names, gtest_outcome
+
+FOLDER = Path("/usr/libexec/rocm/librocrand1-tests")
+
+
+class Rocrand(Suite):
+    name = "rocrand"
+    batch_size = 50
+    batch_by_family = True
+    # Some of the programs test host code only.
+    without_kernels = Status.SKIPPED
+
+    def cases(self, machine: Machine) -> list[Case]:
+        programs = sorted(path.name for path in (machine.root.tree / FOLDER.relative_to("/")).glob("test_*"))
+        return [
+            Case(f"{program}:{test}", program, test.split(".")[1].split("/")[0])
+            for program in programs
+            for test in gtest_names(machine.root.output(FOLDER / program, "--gtest_list_tests"))
+        ]
+
+    def run(self, machine: Machine, batch: Sequence[Case]) -> Outcome:
+        program = batch[0].family
+        tests = ":".join(case.name.partition(":")[2] for case in batch)
+        execution = machine.run([FOLDER / program, f"--gtest_filter={tests}"], progress=GTEST_PROGRESS)
+        return gtest_outcome(execution, batch, f"{program}:")
