@@ -1,0 +1,165 @@
+// Kernels of different kinds, written for a GPU. Each takes two inputs, an output and a size; opencl_host.cpp has the
+// grids.
+
+#define GROUP 256
+#define KERNEL(name, A, B, Out) \
+  kernel void name(global const A* restrict a, global const B* restrict b, global Out* restrict out, int n)
+
+KERNEL(triad, float, float, float) {
+  const int i = get_global_id(0);
+  if (i < n) out[i] = a[i] + 1.5f * b[i];
+}
+
+KERNEL(reduction, float, float, float) {
+  local float sums[GROUP];
+  const int t = get_local_id(0);
+  const int i = get_group_id(0) * 2 * GROUP + t;
+  sums[t] = a[i] + a[i + GROUP];
+  for (int step = GROUP / 2; step > 0; step /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (t < step) sums[t] += sums[t + step];
+  }
+  if (t == 0) out[get_group_id(0)] = sums[0];
+}
+
+#define TILE 16
+
+KERNEL(tiled_gemm, float, float, float) {
+  local float tileA[TILE][TILE], tileB[TILE][TILE];
+  const int x = get_local_id(0), y = get_local_id(1);
+  const int column = get_global_id(0), row = get_global_id(1);
+  float sum = 0;
+  for (int base = 0; base < n; base += TILE) {
+    tileA[y][x] = a[row * n + base + x];
+    tileB[y][x] = b[(base + y) * n + column];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int k = 0; k < TILE; ++k) sum += tileA[y][k] * tileB[k][x];
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  out[row * n + column] = sum;
+}
+
+KERNEL(transpose, float, float, float) {
+  local float tile[TILE][TILE + 1];
+  const int x = get_local_id(0), y = get_local_id(1);
+  tile[y][x] = a[get_global_id(1) * n + get_global_id(0)];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  out[(get_group_id(0) * TILE + y) * n + get_group_id(1) * TILE + x] = tile[x][y];
+}
+
+KERNEL(stencil, float, float, float) {
+  const int x = get_global_id(0), y = get_global_id(1);
+  if (x == 0 || y == 0 || x == n - 1 || y == n - 1) return;
+  const int i = y * n + x;
+  out[i] = 0.6f * a[i] + 0.1f * (a[i - 1] + a[i + 1] + a[i - n] + a[i + n]);
+}
+
+KERNEL(convolution_3d, float, float, float) {
+  const int x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
+  float sum = 0;
+  for (int dz = -1; dz <= 1; ++dz) {
+    for (int dy = -1; dy <= 1; ++dy) {
+      for (int dx = -1; dx <= 1; ++dx) {
+        const int px = x + dx, py = y + dy, pz = z + dz;
+        if (px < 0 || px >= n || py < 0 || py >= n || pz < 0 || pz >= n) continue;
+        sum += a[(pz * n + py) * n + px] * b[dz * 9 + dy * 3 + dx + 13];
+      }
+    }
+  }
+  out[(z * n + y) * n + x] = sum;
+}
+
+KERNEL(all_pairs, float4, float, float4) {
+  local float4 bodies[GROUP];
+  const float4 self = a[get_global_id(0)];
+  float pullX = 0, pullY = 0, pullZ = 0;
+  for (int base = 0; base < n; base += GROUP) {
+    bodies[get_local_id(0)] = a[base + get_local_id(0)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int j = 0; j < GROUP; ++j) {
+      const float dx = bodies[j].x - self.x, dy = bodies[j].y - self.y, dz = bodies[j].z - self.z;
+      const float inverse = rsqrt(dx * dx + dy * dy + dz * dz + 0.01f);
+      const float strength = bodies[j].w * inverse * inverse * inverse;
+      pullX += dx * strength;
+      pullY += dy * strength;
+      pullZ += dz * strength;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  out[get_global_id(0)] = (float4)(pullX, pullY, pullZ, 0);
+}
+
+KERNEL(mandelbrot, float, float, int) {
+  // One different rounding changes the count, so the source says which operations are fused.
+#pragma OPENCL FP_CONTRACT OFF
+  const float cx = get_global_id(0) * (3.0f / 1024) - 2.25f, cy = get_global_id(1) * (3.0f / 1024) - 1.5f;
+  float x = 0, y = 0;
+  int count = 0;
+  for (; count < 200 && fma(x, x, y * y) < 4; ++count) {
+    const float next = fma(x, x, fma(-y, y, cx));
+    y = fma(2 * x, y, cy);
+    x = next;
+  }
+  out[get_global_id(1) * n + get_global_id(0)] = count;
+}
+
+// A matrix of 8-bit weights times a vector, with a scale for each 32 weights. One group of 64 sums each row.
+KERNEL(quantised_dot, char4, char4, float) {
+  local float sums[64];
+  const int t = get_local_id(0), row = get_group_id(0);
+  global const uchar* scales = (global const uchar*)(b + n);
+  float sum = 0;
+  for (int i = t; i < n; i += 64) {
+    const int4 product = convert_int4(a[row * n + i]) * convert_int4(b[i]);
+    sum += (product.x + product.y + product.z + product.w) * (scales[(row * n + i) / 8] / 256.0f);
+  }
+  sums[t] = sum;
+  for (int step = 32; step > 0; step /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (t < step) sums[t] += sums[t + step];
+  }
+  if (t == 0) out[row] = sums[0];
+}
+
+KERNEL(random_gather, uint, uint, uint) {
+  const int i = get_global_id(0);
+  out[i] = a[b[i] & (n - 1)];
+}
+
+KERNEL(scan, uint, uint, uint) {
+  local uint sums[2][GROUP];
+  const int t = get_local_id(0);
+  int side = 0;
+  sums[0][t] = a[get_global_id(0)];
+  for (int step = 1; step < GROUP; step *= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    sums[1 - side][t] = sums[side][t] + (t >= step ? sums[side][t - step] : 0);
+    side = 1 - side;
+  }
+  out[get_global_id(0)] = sums[side][t];
+}
+
+KERNEL(histogram, uint, uint, uint) {
+  local uint bins[GROUP];
+  const int t = get_local_id(0);
+  bins[t] = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = get_global_id(0); i < n; i += get_global_size(0)) atomic_inc(&bins[a[i] % GROUP]);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  atomic_add(&out[t], bins[t]);
+}
+
+float normalDistribution(float x) {
+  const float k = 1 / (1 + 0.2316419f * fabs(x));
+  const float series = k * (0.31938153f + k * (-0.35656378f + k * (1.7814779f + k * (-1.821256f + k * 1.3302744f))));
+  const float tail = 0.39894228f * exp(-0.5f * x * x) * series;
+  return x > 0 ? 1 - tail : tail;
+}
+
+KERNEL(black_scholes, float, float, float) {
+  const int i = get_global_id(0);
+  const float price = 10 + 20 * a[i], years = 0.25f + 4 * b[i], strike = 20, rate = 0.02f, volatility = 0.3f;
+  const float spread = volatility * sqrt(years);
+  const float d = (log(price / strike) + (rate + 0.5f * volatility * volatility) * years) / spread;
+  out[i] = price * normalDistribution(d) - strike * exp(-rate * years) * normalDistribution(d - spread);
+}

@@ -1,0 +1,1 @@
+"""Times gfxrun beside native peers, in the root that the conformance runner makes."""

@@ -1,0 +1,158 @@
+"""The benchmarks. Each row runs gfxrun and its peer on the same cores, and checks the results."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from conformance.machine import Execution, Machine
+from conformance.process import ToolError
+from conformance.root import CHECKOUT
+from conformance.suites import llama
+from conformance.timing import TIME, Timing, best_timings
+
+from bench.figures import Figure, cost, geometric_mean, speed
+
+SOURCES = CHECKOUT / "benchmarks"
+COMPUTE_BOUND = ("tiled_gemm", "all_pairs", "mandelbrot")
+
+
+@dataclass(frozen=True)
+class Setup:
+    machine: Machine
+    passes: int
+    kernels: Sequence[str]
+    """The OpenCL kernels to run; none means the row's own choice."""
+
+
+def on_gpu(machine: Machine, *command: str | Path, **environment: str) -> Execution:
+    execution = machine.run(command, environment=environment, progress=TIME)
+    execution.finished.require(f"{Path(command[0]).name} on {machine.gpu}")
+    if not execution.kernels:
+        raise ToolError(f"{Path(command[0]).name} executed no kernel")
+    return execution
+
+
+def timings(execution: Execution) -> dict[str, Timing]:
+    return best_timings(execution.finished.output)
+
+
+def run_opencl(
+    setup: Setup, kernels: Sequence[str], machines: Sequence[Machine]
+) -> tuple[dict[str, Timing], list[Execution]]:
+    """Run the kernels with PoCL, then on each machine, where they must give PoCL's results."""
+    root = setup.machine.root
+    command = [root.program(SOURCES / "opencl_host.cpp", "-lOpenCL"), SOURCES / "kernels.cl"]
+    passes = str(setup.passes)
+    pocl = {"OCL_ICD_VENDORS": "libpocl.so.2", "POCL_CPU_MAX_CU_COUNT": str(setup.machine.cores)}
+    with tempfile.TemporaryDirectory(dir=root.folder) as folder:
+        peer = best_timings(root.output(*command, passes, "save", folder, *kernels, environment=pocl))
+        return peer, [on_gpu(machine, *command, passes, "check", folder, *kernels) for machine in machines]
+
+
+def opencl(setup: Setup, mean: float) -> Iterator[Figure]:
+    peer, (execution,) = run_opencl(setup, setup.kernels, [setup.machine])
+    interpreted = {kernel.name.removesuffix(".kd") for kernel in execution.kernels if kernel.engine == "interpret"}
+    figures = [
+        speed(name, ours, peer[name], 0.5, "interpreted" if name in interpreted else "")
+        for name, ours in timings(execution).items()
+    ]
+    yield from figures
+    yield geometric_mean("geometric mean", figures, mean)
+
+
+def threads(setup: Setup) -> Iterator[Figure]:
+    machines = [replace(setup.machine, threads=count) for count in (1, 2)]
+    one, two = map(timings, run_opencl(setup, setup.kernels or COMPUTE_BOUND, machines)[1])
+    for name in one:
+        yield speed(name, two[name], one[name], 1.8)
+
+
+def language_model(setup: Setup) -> Iterator[Figure]:
+    tokens = {"prompt": 128, "generation": 16}
+    comparison = llama.compare_back_ends(setup.machine, tokens["prompt"], tokens["generation"], setup.passes)
+    comparison.execution.finished.require("llama.cpp")
+    if not comparison.execution.kernels or comparison.error > llama.MAX_LOGIT_ERROR:
+        raise ToolError(
+            f"{len(comparison.execution.kernels)} kernels ran, and the logits are off by {comparison.error}"
+        )
+    for phase, count in tokens.items():
+        ours, peer = comparison.gpu[phase], comparison.cpu[phase]
+        yield speed(phase, ours, peer, 1 / 8, f"{count / ours.seconds:.1f} and {count / peer.seconds:.1f} tokens/s")
+
+
+def gemm(setup: Setup, precision: str) -> Iterator[Figure]:
+    root = setup.machine.root
+    program = root.program(SOURCES / "gemm.cpp", "-D__HIP_PLATFORM_AMD__", "-lopenblas", "-lrocblas", "-lamdhip64")
+    # OpenBLAS falls back to an old kernel on a CPU model that it does not know, so the fitting ones are tried too.
+    flags = Path("/proc/cpuinfo").read_text().split()
+    choices = [
+        {"OPENBLAS_CORETYPE": core} for flag, core in (("avx512vl", "SkylakeX"), ("avx2", "Haswell")) if flag in flags
+    ]
+    cores = {"OPENBLAS_NUM_THREADS": str(setup.machine.cores)}
+    output = "".join(root.output(program, "openblas", "10", environment=cores | choice) for choice in [{}, *choices])
+    peer = best_timings(output)["gemm"]
+    ours = timings(on_gpu(setup.machine, program, precision, str(setup.passes), OPENBLAS_NUM_THREADS="1"))["gemm"]
+    rates = " and ".join(f"{2 * 1024**3 / time.seconds / 1e9:.1f}" for time in (ours, peer))
+    yield speed(f"1024^3, {precision}", ours, peer, 0.2, f"{rates} GFLOP/s")
+
+
+def hip_program(machine: Machine, name: str) -> Path:
+    target = machine.target()
+    return machine.root.program(SOURCES / f"{name}.hip", f"--offload-arch={target}", variant=target)
+
+
+def cold_cache(setup: Setup) -> Iterator[Figure]:
+    program = hip_program(setup.machine, "small_kernels")
+    runs: dict[str, list[Timing]] = {"auto": [], "interpret": []}
+    for _ in range(setup.passes):
+        for engine, times in runs.items():
+            with tempfile.TemporaryDirectory(dir=setup.machine.root.folder) as cache:
+                finished = on_gpu(replace(setup.machine, engine=engine), program, GFXRUN_CACHE_DIR=cache).finished
+            times.append(Timing(finished.seconds, finished.cpu_seconds))
+    ours, peer = (min(times, key=lambda time: time.seconds) for times in runs.values())
+    yield cost("whole process", ours, peer, 1.15)
+
+
+def workload(setup: Setup, mode: str) -> Execution:
+    return on_gpu(setup.machine, hip_program(setup.machine, "workloads"), mode, str(setup.passes))
+
+
+def scaling(setup: Setup) -> Iterator[Figure]:
+    for mode in ("grid", "allocations", "launches"):
+        times = timings(workload(setup, mode))
+        yield cost(mode, times["tenfold"], times["usual"], 11)
+
+
+def memory(setup: Setup) -> Iterator[Figure]:
+    (overhead,) = re.findall(r"^overhead (\d+)$", workload(setup, "memory").finished.output, re.M)
+    yield Figure("peak beyond the 256 MiB touched", int(overhead) / 1e6, " MB", at_most=300)
+
+
+def idle(setup: Setup) -> Iterator[Figure]:
+    time = timings(workload(setup, "idle"))["idle"]
+    yield Figure("share of one core", 100 * time.cpu_seconds / time.seconds, "%", at_most=0.1)
+
+
+@dataclass(frozen=True)
+class Row:
+    gpu: str
+    title: str
+    measure: Callable[[Setup], Iterator[Figure]]
+
+
+ROWS = {
+    "opencl": Row("gfx1030", "speed against PoCL", partial(opencl, mean=2)),
+    "opencl-wave64": Row("gfx90a", "speed against PoCL", partial(opencl, mean=1.5)),
+    "llama": Row("gfx1030", "speed against llama.cpp's CPU back end", language_model),
+    "sgemm": Row("gfx1030", "speed against OpenBLAS sgemm", partial(gemm, precision="f32")),
+    "hgemm-mfma": Row("gfx90a", "speed against OpenBLAS sgemm", partial(gemm, precision="f16")),
+    "hgemm-wmma": Row("gfx1100", "speed against OpenBLAS sgemm", partial(gemm, precision="f16")),
+    "cold-cache": Row("gfx1030", "time of a thousand small kernels against --engine interpret", cold_cache),
+    "threads": Row("gfx1030", "speed of two threads against one", threads),
+    "scaling": Row("gfx1030", "time of ten times the work against the usual", scaling),
+    "memory": Row("mi300x", "resident memory with 90% of the card allocated", memory),
+    "idle": Row("gfx1030", "CPU use of a sleeping program", idle),
+}
