@@ -29,7 +29,7 @@ class Module {
 
 struct Launch {
   Module* module = nullptr;
-  uint64_t descriptorAddress = 0;  ///< The packet's kernel object, inside the module's loaded image.
+  uint64_t descriptorAddress = 0;             ///< The packet's kernel object, inside the module's loaded image.
   std::array<uint32_t, 3> gridSize{1, 1, 1};  ///< In work-items; the last group of a dimension may be partial.
   std::array<uint32_t, 3> groupSize{1, 1, 1};
   uint32_t ldsSize = 0;
