@@ -44,8 +44,9 @@ void MemoryMap::remove(uint64_t base, uint64_t size) {
 
 std::optional<Region> MemoryMap::find(uint64_t address) const {
   const std::shared_lock lock(mutex_);
-  if (auto it = exclusive_.upper_bound(address); it != exclusive_.begin() && maps((--it)->second, address)) {
-    return it->second;
+  if (auto it = exclusive_.upper_bound(address); it != exclusive_.begin()) {
+    const Region& region = std::prev(it)->second;
+    if (maps(region, address)) return region;
   }
   const auto rank = [address](const Region& r) { return std::tuple(distance(r, address) == 0, r.base + r.size); };
   std::optional<Region> best;

@@ -74,7 +74,7 @@ T symbolInfo(hsa_executable_t executable, hsa_agent_t agent, const char* name, h
   hsa_executable_symbol_t symbol{};
   T value{};
   EXPECT_EQ(hsa_executable_get_symbol_by_name(executable, name, &agent, &symbol), HSA_STATUS_SUCCESS);
-  EXPECT_EQ(hsa_executable_symbol_get_info(symbol, attribute, &value), HSA_STATUS_SUCCESS);
+  EXPECT_EQ(hsa_executable_symbol_get_info(symbol, attribute, static_cast<void*>(&value)), HSA_STATUS_SUCCESS);
   return value;
 }
 

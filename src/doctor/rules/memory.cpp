@@ -36,7 +36,7 @@ Verdict apuMemoryLimit(const Facts& facts) {
   Certainty certainty = certainIf(!working.empty() && capacity > 0 && capacity <= 4 * kGiB);
   if (facts.fromMachine) {
     const bool onlyCarveOut = capacity <= 4 * kGiB && facts.systemMemory >= 4 * capacity;
-    if (capacity == 0 || !(onlyCarveOut || capacity < working[0]->vram / 2.0)) return std::nullopt;
+    if (capacity == 0 || (!onlyCarveOut && capacity >= working[0]->vram / 2.0)) return std::nullopt;
     certainty = Certainty::Likely;
   } else if (!facts.has(OutOfMemory)) {
     return std::nullopt;
