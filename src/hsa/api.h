@@ -30,6 +30,8 @@ using device::Signal;
 Runtime& runtime();
 /// For a call that gives the GPU work: in a forked child it also says why that cannot be.
 void explainIfForked();
+/// In a forked child, where handlers of inherited signals run. Null elsewhere.
+device::Watcher* handlersIfForked();
 
 /// The status for the exception in flight, whose text it prints.
 hsa_status_t statusOfException() noexcept;

@@ -226,9 +226,14 @@ hsa_status_t hsa_signal_group_wait_any_relaxed(hsa_signal_group_t group, const h
 
 hsa_status_t hsa_amd_signal_async_handler(hsa_signal_t signal, hsa_signal_condition_t relation,
                                           hsa_signal_value_t operand, hsa_amd_signal_handler handler, void* data) {
+  const auto action = [=](int64_t value) { return handler(value, data); };
+  if (gfxrun::device::Watcher* handlers = handlersIfForked()) {
+    handlers->watch({&Signal::from(signal), relation, operand}, action);
+    return HSA_STATUS_SUCCESS;
+  }
   return call([&](Runtime& runtime) {
     require(handler != nullptr);
-    runtime.handlers.watch({&signalOf(signal), relation, operand}, [=](int64_t value) { return handler(value, data); });
+    runtime.handlers.watch({&signalOf(signal), relation, operand}, action);
   });
 }
 

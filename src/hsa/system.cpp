@@ -15,6 +15,14 @@
 namespace gfxrun::hsa {
 namespace {
 
+/// The little that a forked child needs in order to exit: HIP waits for a handler of an inherited signal then.
+struct AfterFork {
+  device::AddressSpace space;
+  engine::MemoryMap map;
+  device::SignalPool signals{space, map};
+  device::Watcher handlers{"gfxrun-handlers", signals};
+};
+
 // Nothing here has a constructor or a destructor to run: the library is preloaded into programs that never use it.
 struct Process {
   std::mutex mutex;
@@ -22,9 +30,13 @@ struct Process {
   Runtime* made = nullptr;
   std::atomic<Runtime*> open = nullptr;
   bool forkedWhileOpen = false;
+  bool forkExplained = false;
+  AfterFork* afterFork = nullptr;
   bool hooked = false;
 };
 constinit Process process;
+
+bool isForked() { return process.forkedWhileOpen && process.made == nullptr; }
 
 void flushAtExit() {
   if (process.made != nullptr) process.made->engine().flushReports();
@@ -88,7 +100,14 @@ Runtime& runtime() {
 }
 
 void explainIfForked() {
-  if (process.open == nullptr && std::exchange(process.forkedWhileOpen, false)) device::warn(device::kForkAdvice);
+  if (isForked() && !std::exchange(process.forkExplained, true)) device::warn(device::kForkAdvice);
+}
+
+device::Watcher* handlersIfForked() {
+  if (!isForked()) return nullptr;
+  const std::lock_guard lock(process.mutex);
+  if (process.afterFork == nullptr) process.afterFork = new AfterFork;
+  return &process.afterFork->handlers;
 }
 
 hsa_status_t statusOfException() noexcept {

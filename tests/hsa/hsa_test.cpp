@@ -55,6 +55,12 @@ bool reachesZero(hsa_signal_t signal, uint64_t timeout = 20'000 * kMillisecond) 
 
 bool staysPending(hsa_signal_t signal) { return !reachesZero(signal, 20 * kMillisecond); }
 
+/// A signal handler that zeroes another signal.
+bool answer(hsa_signal_value_t, void* signal) {
+  hsa_signal_store_screlease(*static_cast<hsa_signal_t*>(signal), 0);
+  return false;
+}
+
 /// Returns the packet's completion signal.
 template <typename Packet>
 hsa_signal_t submit(hsa_queue_t* queue, hsa_packet_type_t type, Packet packet) {
@@ -266,10 +272,6 @@ TEST_F(Hsa, AValueBarrierSeesAPlainStore) {
 TEST_F(Hsa, AKernelsInterruptRunsAHandler) {
   const hsa_signal_t request = makeSignal(1);
   hsa_signal_t reply = makeSignal(1);
-  const auto answer = [](hsa_signal_value_t, void* signal) {
-    hsa_signal_store_screlease(*static_cast<hsa_signal_t*>(signal), 0);
-    return false;
-  };
   ASSERT_OK(hsa_amd_signal_async_handler(request, HSA_SIGNAL_CONDITION_LT, 1, answer, &reply));
   EXPECT_TRUE(staysPending(reply));
   EXPECT_TRUE(host.memory->find(request.handle));
@@ -367,13 +369,15 @@ TEST_F(Hsa, TheProgramCanExitWhileAKernelRuns) {
 TEST_F(Hsa, AForkedChildCanFinishABarrierAndStartAfresh) {
   hsa_queue_t* queue = makeQueue(gpu);
   const hsa_signal_t inherited = makeSignal(1);
+  hsa_signal_t handled = makeSignal(1);
   const pid_t child = fork();
   if (child == 0) {
+    hsa_amd_signal_async_handler(inherited, HSA_SIGNAL_CONDITION_LT, 1, answer, &handled);
     static_cast<hsa_barrier_and_packet_t*>(queue->base_address)[0] = {.header = HSA_PACKET_TYPE_BARRIER_AND,
                                                                       .completion_signal = inherited};
     hsa_signal_store_screlease(queue->doorbell_signal,
                                static_cast<int64_t>(hsa_queue_add_write_index_relaxed(queue, 1)));
-    const bool finished = reachesZero(inherited);
+    const bool finished = reachesZero(handled);
     SetUp();
     _exit(finished && reachesZero(launch(makeQueue(gpu))) ? 0 : 1);
   }
