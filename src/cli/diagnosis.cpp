@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "binary/program_code.h"
 #include "cli/output.h"
 #include "doctor/json.h"
 #include "doctor/machine/machine.h"
@@ -13,29 +12,6 @@
 #include "support/error.h"
 
 namespace gfxrun::cli {
-namespace {
-
-namespace fs = std::filesystem;
-
-/// The program behind wrappers such as env and timeout. What env is told to set or unset goes into `environment`.
-fs::path findGpuProgram(std::span<const std::string> command, doctor::Environment& environment) {
-  constexpr size_t kMaxWordsSearched = 16;
-  for (size_t i = 0; i < std::min(command.size(), kMaxWordsSearched); ++i) {
-    const std::string& word = command[i];
-    if (const size_t equals = word.find('='); equals != std::string::npos && i > 0) {
-      environment[word.substr(0, equals)] = word.substr(equals + 1);
-    } else if (i > 0 && command[i - 1] == "-u") {
-      environment.erase(word);
-    } else if (fs::path path = binary::findProgram(word); !path.empty()) {
-      if (path.filename() == "gfxrun") break;  // It speaks for itself.
-      const auto files = binary::readProgramCode(path, binary::LibrarySearch::fromEnvironment()).files;
-      if (std::ranges::any_of(files, [](const binary::FileCode& file) { return !file.targets.empty(); })) return path;
-    }
-  }
-  return {};
-}
-
-}  // namespace
 
 std::vector<gpus::GpuSpec> adoptSnapshot(const std::string& file, EnvironmentChanges& environment) {
   const doctor::Facts machine = doctor::readSnapshot(file);
@@ -49,18 +25,13 @@ std::vector<gpus::GpuSpec> adoptSnapshot(const std::string& file, EnvironmentCha
   return doctor::specsFor(machine);
 }
 
-void explainMissingCode(std::span<const std::string> command, std::span<const gpus::GpuSpec> gpus,
-                        const EnvironmentChanges& changes) try {
-  doctor::Environment environment = doctor::currentEnvironment();
-  for (const auto& [name, value] : changes) {
-    if (value && name != "LD_PRELOAD") environment[name] = *value;
-  }
-  const fs::path program = findGpuProgram(command, environment);
-  if (program.empty()) return;
-  doctor::Facts facts = doctor::virtualMachine(gpus, environment);
-  doctor::readSoftware(facts, {&program, 1}, "/", environment);
-  if (std::ranges::none_of(facts.gpus, [&](const doctor::Gpu& gpu) { return doctor::willRun(facts, gpu) == false; }))
-    return;
+void explainMissingCode(const std::filesystem::path& reportFolder, std::span<const gpus::GpuSpec> gpus) try {
+  const auto process = readProcessNote(reportFolder);
+  if (!process) return;
+  doctor::Facts facts = doctor::virtualMachine(gpus, process->variables);
+  doctor::readLoadedSoftware(facts, *process);
+  const auto lacksCode = [&](const doctor::Gpu& gpu) { return doctor::willRun(facts, gpu) == false; };
+  if (std::ranges::none_of(facts.gpus, lacksCode)) return;
   const auto findings = doctor::diagnose(facts);
   if (findings.empty()) return;
   printNote("the program failed, and its code does not fit the GPU:");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,7 +14,6 @@ namespace gfxrun::cli {
 std::vector<gpus::GpuSpec> adoptSnapshot(const std::string& file, EnvironmentChanges& environment);
 
 /// After a program has failed: if it has no code for a virtual GPU, prints the doctor's findings on standard error.
-void explainMissingCode(std::span<const std::string> command, std::span<const gpus::GpuSpec> gpus,
-                        const EnvironmentChanges& changes);
+void explainMissingCode(const std::filesystem::path& reportFolder, std::span<const gpus::GpuSpec> gpus);
 
 }  // namespace gfxrun::cli

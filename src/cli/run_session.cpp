@@ -105,9 +105,8 @@ void RunSession::selectEngine() {
 
 ExitStatus RunSession::run() {
   const ExitStatus status = runProgram(options_.command, environment_);
-  const bool failedByItself = status.signal == 0 ? status.code != 0 && status.code != kExitCannotExecute
-                                                 : status.signal == SIGABRT || status.signal == SIGSEGV;
-  if (failedByItself) explainMissingCode(options_.command, gpus_, environment_);
+  const bool crashed = status.signal == SIGABRT || status.signal == SIGSEGV;
+  if (crashed || (status.signal == 0 && status.code != 0)) explainMissingCode(reportFolder(), gpus_);
   // A program's failure matters more than a lost report.
   return writeReports() || status.code != 0 ? status : kExitOwnFailure;
 }

@@ -24,8 +24,9 @@ enum class Sign : uint8_t {
   Rocm, RocmFailure, Nvidia, Wsl, Windows, Container, Podman, Apptainer, Ollama, LlamaCpp, PyTorch, OpenMp, Flang, NewCompiler,
   CudaBuild, SeveralGpus, SecondGpuChosen, Collective, PeerCopy, IommuWarning, IommuPassthrough, DriverLoaded,
   KfdPresent, NoAtomics, SecureBoot, SmallerWorks, OneGpuWorks, Succeeded, BadMesFirmware, RuntimePmOff, Virtual,
+  WorksAsRoot,
   // Failures: everything from here on says that something went wrong.
-  Error, Crash, Hang, Garbage, NotANumber, NoDevice, NoAmdHardware, RuntimeInitFailed, KfdAbsent, KfdRefusedGpu,
+  Error, Crash, CrashInRuntime, KilledForMemory, SeesLittleMemory, Hang, Garbage, NotANumber, NoDevice, NoAmdHardware, RuntimeInitFailed, KfdAbsent, KfdRefusedGpu,
   DriverNotLoaded, AccessDenied, RootOnlyNode, SelinuxDenied, MemoryInUse, NoNvidiaDriver, BadOverride, MaskConflict,
   NoCode, InvalidCodeObject, CodeObjectTooNew, TensileMissing, XnackNeeded, IllegalInstruction,
   ApertureViolation, MemoryFault, HostAddress, IndexOverflow, OutOfMemory, UndefinedSymbol, MissingLibrary,

@@ -10,6 +10,8 @@
 
 #include "device/clock.h"
 #include "hsa/api.h"
+#include "support/environment.h"
+#include "support/process_note.h"
 #include "support/version.h"
 
 namespace gfxrun::hsa {
@@ -47,6 +49,12 @@ void detachChild() {
   if (process.made != nullptr) process.made->markInherited();
   const bool wasOpen = process.open != nullptr || process.forkedWhileOpen;
   new (&process) Process{.forkedWhileOpen = wasOpen, .hooked = true};
+}
+
+/// Lets `gfxrun run` explain a failure. Without the note, only that explanation is lost.
+void leaveNote() try {
+  if (const std::string folder = variableOr("GFXRUN_REPORT_DIR"); !folder.empty()) writeProcessNote(folder);
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 
 void start() {
@@ -144,7 +152,10 @@ using namespace gfxrun::hsa;
 hsa_status_t hsa_init() {
   try {
     const std::lock_guard lock(process.mutex);
-    if (process.users == 0) start();
+    if (process.users == 0) {
+      leaveNote();
+      start();
+    }
     ++process.users;
     return HSA_STATUS_SUCCESS;
   } catch (...) {

@@ -16,7 +16,8 @@ namespace gfxrun::doctor {
 struct Reading {
   Facts facts;
   std::map<unsigned, Gpu> used;  ///< By the program's own numbering.
-  std::vector<Gpu> agents;       ///< From rocminfo.
+  std::map<std::string, unsigned> serials;
+  std::vector<Gpu> agents;  ///< From rocminfo.
   std::vector<Gpu> installed;
   std::vector<Gpu> mentioned;
   std::optional<Known<Isa>> namedTarget;  ///< A target that the log gives as the GPU's, with no card name.

@@ -45,7 +45,7 @@ void addOnce(std::vector<Gpu>& gpus, Gpu gpu) {
 /// `Device 0: AMD Radeon VII, gfx906`, `cuda:1 AMD Radeon...`, `GPU 0: ...`, ollama's `id=0 ... compute=gfx1100`.
 void readDeviceList(Reading& reading, const Line& line) {
   static const Pattern kNumber(
-      R"(\b(?:device|cuda:|gpu|hip:|rocm)[ \[#]*(\d\d?)\b[^.]|\bid=(\d\d?)\s|\bgpu=(\d\d?)\s)");
+      R"(\b(?:device|cuda:|gpu|hip:|rocm)[ \[#]*(\d\d?)\b[^.]|\bid=(\d\d?)\s|\bgpu=(\d\d?)\s|\bid=(GPU-)[0-9a-f]+\s)");
   static const Pattern kName(R"((?:AMD |Radeon|Instinct)(?:[\w /+-]|\(TM\))*)");
   static const Pattern kStartsWithCard(
       R"(^\W*(?:name\W+|card series\W+)?(?:AMD|Radeon|Instinct|gfx\d)|compute=gfx|gpu_type=gfx)");
@@ -57,7 +57,11 @@ void readDeviceList(Reading& reading, const Line& line) {
     const size_t end = i + 1 < numbers.size() ? numbers[i + 1].position() : line.text.size();
     const std::string_view entry = std::string_view(line.text).substr(start, end - start);
     if (!kStartsWithCard.matches(entry)) continue;
-    Gpu& gpu = reading.used[*parseUnsigned(numbers[i].captured())];
+    // ollama may name a GPU by its serial number; then the order of the lines numbers it.
+    const auto number = parseUnsigned(numbers[i].captured());
+    const auto sameSerial = reading.serials.try_emplace(std::string(number ? "" : numbers[i][0]), reading.used.size());
+    if (!number && sameSerial.first->second >= kMostGpus) continue;
+    Gpu& gpu = reading.used[number.value_or(sameSerial.first->second)];
     if (gpu.evidence.empty()) gpu.evidence = quote(line, numbers[i].position());
     gpu.presence = Presence::Used;
     if (const std::string_view name = kName.find(entry)[0]; gpu.name.empty() && !name.starts_with("amdgpu")) {
@@ -111,7 +115,7 @@ void readAgent(Reading& reading, const Line& line) {
 
 void readPciIds(Reading& reading, const Line& line) {
   static const Pattern kId(
-      R"(\b(?:0x)?1002:(?:0x)?([0-9a-f]{4})\b|\b(?:device|chip)[ _]id\W+(?:\d+\()?0x([0-9a-f]{4})\b)");
+      R"(\b(?:0x)?1002:(?:0x)?([0-9a-f]{4})\b|0x([0-9a-f]{4}):0x1002|\b(?:device|chip)[ _]id\W+(?:\d+\()?0x([0-9a-f]{4})\b)");
   for (const Match& id : kId.findAll(line.text)) {
     const Chip* chip = findChipByPciId(*parseUnsigned(id.captured(), 16));
     if (chip == nullptr) continue;
@@ -137,7 +141,7 @@ void readKfdVersion(Reading& reading, const Line& line) {
 void readNames(Reading& reading, const Line& line) {
   static const Pattern kBus(R"(VGA compatible|Display controller|Processing accelerators)");
   static const Pattern kOtherDevice(
-      R"(Audio device|(?:PCI|Host) bridge|USB controller|works (?:fine |well )?(?:on|with)\b)");
+      R"(Audio device|(?:PCI|Host) bridge|USB controller|work(?:s|ed) (?:fine |well )?(?:on|with)\b)");
   const bool onBus = kBus.matches(line.text);
   const Match aside = kOtherDevice.find(line.text);
   bool skippedAside = false;
@@ -167,7 +171,9 @@ void readNamedTarget(Reading& reading, const Line& line) {
 void readBuffers(Reading& reading, const Line& line) {
   static const Pattern kBuffer(
       R"((?:ROCm|CUDA)(\d) (?:\w+ )?buffer size|current device: (\d)|on device (\d): \w+Malloc)");
-  if (const auto index = parseUnsigned(kBuffer.find(line.text).captured())) reading.devicesWithBuffers.insert(*index);
+  for (const Match& match : kBuffer.findAll(line.text)) {
+    reading.devicesWithBuffers.insert(*parseUnsigned(match.captured()));
+  }
 }
 
 /// A language model that reads corrupted memory repeats one token for ever.
@@ -238,7 +244,7 @@ std::vector<Extractor> gpuExtractors() {
        R"(|compute=gfx|gpu_type=gfx)",
        readDeviceList},
       {R"((?:^|\s)(?:Name|Chip ID|Memory Properties):\s)", readAgent},
-      {R"(1002:(?:0x)?[0-9a-f]{4}|(?:device|chip)[ _]id\W+(?:\d+\()?0x)", readPciIds},
+      {R"(1002:(?:0x)?[0-9a-f]{4}|:0x1002|(?:device|chip)[ _]id\W+(?:\d+\()?0x)", readPciIds},
       {"gfx_target_version", readKfdVersion},
       {anyChipPattern(), readNames},
       {R"(gfx\d\d\d)", readNamedTarget},
@@ -269,6 +275,14 @@ void settleGpus(Reading& reading) {
     if (gpu.chip && gpu.reported && !gpu.chip->sameChip(*gpu.reported) && facts.variable(kOverride) == nullptr) {
       facts.variables[kOverride] = {gpu.reported->overrideValue(), gpu.evidence};
     }
+  }
+  // Most recent Ryzens hold a GPU, which ROCm lists unless the firmware has it off.
+  const auto implied = std::ranges::find(reading.mentioned, Presence::Implied, &Gpu::presence);
+  const bool wholeListKnown =
+      std::ranges::any_of(facts.gpus, [](const Gpu& gpu) { return gpu.presence >= Presence::Listed; });
+  if (implied != reading.mentioned.end() && !wholeListKnown && !facts.has(Sign::Nvidia) &&
+      std::ranges::none_of(facts.gpus, &Gpu::integrated)) {
+    facts.gpus.push_back(*implied);
   }
   // An error about an integrated chip proves that it is there and in use, even if nobody mentions it.
   const Chip* blamed = facts.wanted ? findChip(facts.wanted->value) : nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <istream>
 #include <vector>
 
@@ -102,10 +103,11 @@ Row withoutPrefixes(std::string text, size_t number) {
   static const Pattern kPrefixes(
       R"(^(?: (?:>+\s?)"                                                                             // Markdown
       R"(|\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?:?\s)"  // a time
+      R"(|[\w ().,/-]+\s\d{4}-\d\d-\d\dT[\d:]+\.\d{7}Z\s)"                                           // GitHub Actions
       R"(|\[ \d+\.\d+\]\s|\[[a-z]{3}\s[a-z]{3}\s+\d+\s[\d:]+\s\d{4}\]\s)"                            // dmesg
       R"(|[a-z]{3}\s+\d+\s\d\d:\d\d:\d\d(?:\.\d+)?\s\S+\s[^\s:]+:\s)"                                // syslog
       R"(|[a-z][\w.-]*\s+\|\s|(?:stdout|stderr)\s[FP]\s|\[pod/\S+\]\s)"                              // containers
-      R"(|\[rank\d+\]:\s|#\d+\s\d+\.\d+\s|\(\w+\spid=\d+\)\s|\{"log":"))+)");                        // launchers
+      R"(|\[[a-z][\w.-]*[:-]?\d*\]:?\s|#\d+\s\d+\.\d+\s|\(\w+\spid=\d+\)\s|\{"log":"))+)");          // launchers
   static const Pattern kVariableInTable(R"(^(?:HSA|HIP|ROCR|CUDA)_\w+ \|)");
   const size_t width = text.size();
   const std::string_view prefix = kPrefixes.find(text)[0];
@@ -142,11 +144,26 @@ class Unwrapper {
     return kStart.matches(row.text);
   }
 
+  /// The records of one program are often equally long, which is no sign of wrapping.
+  static bool beginAlike(const Row& row, const Row& next) {
+    constexpr size_t kCompared = 12;
+    const auto alike = [](unsigned char a, unsigned char b) {
+      return a == b || (std::isdigit(a) != 0 && std::isdigit(b) != 0);
+    };
+    return next.text.size() >= kCompared && std::ranges::equal(std::string_view(row.text).substr(0, kCompared),
+                                                               std::string_view(next.text).substr(0, kCompared), alike);
+  }
+
   void measure() {
-    widest_ = std::ranges::max(block_, {}, &Row::width).width;
+    // One long word, such as an address, may stick out of text that is wrapped at spaces.
+    widest_ = 0;
+    for (const Row& row : block_) {
+      if (trimBlanks(row.text).find(' ') != std::string::npos) widest_ = std::max(widest_, row.width);
+    }
     size_t full = 0;
     size_t nearlyFull = 0;
     for (size_t i = 0; i + 1 < block_.size(); ++i) {
+      if (beginAlike(block_[i], block_[i + 1])) continue;
       if (block_[i].width == widest_ && !block_[i].text.ends_with("  ")) {
         ++full;
       } else if (nextWordOverflows(block_[i], block_[i + 1]) && block_[i].width + 8 > widest_) {
@@ -163,7 +180,8 @@ class Unwrapper {
   /// What goes between two rows of one line; nothing if they are separate lines.
   [[nodiscard]] std::optional<std::string_view> glue(const Row& row, const Row& next) const {
     if (row.text.ends_with(" \\")) return " ";  // A shell command goes on.
-    if (next.text.empty() || row.text.ends_with("  ") || widest_ < kNarrowest) return std::nullopt;
+    if (next.text.empty() || row.text.ends_with("  ") || widest_ < kNarrowest || beginAlike(row, next))
+      return std::nullopt;
     if (breaksWords_ && widest_ <= kWidest) {
       const bool resumes = !next.text.starts_with("$ ") && (row.width == widest_);
       return resumes ? std::optional("") : std::nullopt;
@@ -240,13 +258,18 @@ class Splitter {
   bool afterReturn_ = false;
 };
 
-void refuseArchives(std::string_view start) {
+void refuseWhatIsNotText(std::string_view start) {
   for (const std::string_view magic : {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\xfd\x37zXZ", "PK\x03\x04", "BZh9"}) {
     if (start.starts_with(magic)) fail("the log is compressed; unpack it first, or pipe it to `--log -`");
   }
   for (const std::string_view magic : {"\177ELF", "\x89PNG", "\xff\xd8\xff", "%PDF-"}) {
     if (start.starts_with(magic)) fail("the log is a program, a picture or a PDF; --log needs text");
   }
+  // Zeros do not count: UTF-16 is full of them, and a crash leaves runs of them in a log.
+  const auto strange =
+      std::ranges::count_if(start, [](char c) { return (c > 0 && c < '\a') || (c > '\r' && c < '\x1b'); });
+  if (start.size() > 1000 && detectEncoding(start) == Encoding::Utf8 && strange > std::ssize(start) / 20)
+    fail("the log is binary data; --log needs text");
 }
 
 }  // namespace
@@ -264,7 +287,7 @@ void readLines(std::istream& input, const std::function<void(const Line&)>& cons
   while (input.read(buffer.data(), std::ssize(buffer)).gcount() > 0) {
     const std::string_view bytes(buffer.data(), input.gcount());
     if (!encoding) {
-      refuseArchives(bytes);
+      refuseWhatIsNotText(bytes);
       encoding = detectEncoding(bytes);
     }
     splitter.add(encoding == Encoding::Utf8 ? bytes : utf16ToUtf8(bytes, *encoding));

@@ -16,34 +16,15 @@ constexpr size_t kQuotesPerSign = 2;
 /// Each extractor reads this many different lines at most, which bounds the time and memory that a log can cost.
 constexpr size_t kLinesPerExtractor = 4000;
 
-class LogReader {
- public:
-  LogReader() : extractors_(allExtractors()), patterns_(allPatterns()), linesRead_(extractors_.size()) {
-    for (const Wording& wording : wordings_) {
-      exact_.emplace_back(wording.pattern);
-      exceptions_.push_back(wording.unless.empty() ? std::nullopt : std::optional(Pattern(wording.unless)));
+/// The wordings and the extractors, compiled. In `any`, the wordings come first.
+struct Vocabulary {
+  Vocabulary() : extractors(allExtractors()), any(allPatterns()) {
+    for (const Wording& wording : wordings) {
+      exact.emplace_back(wording.pattern);
+      exceptions.push_back(wording.unless.empty() ? std::nullopt : std::optional(Pattern(wording.unless)));
     }
   }
 
-  void read(const Line& line) {
-    readSeam(line);
-    patterns_.find(line.text, hits_);
-    // Values first: whether a setting came before or after the failure matters.
-    for (const size_t hit : hits_) {
-      if (hit >= wordings_.size()) extract(hit - wordings_.size(), line);
-    }
-    for (const size_t hit : hits_) {
-      if (hit < wordings_.size()) noteSign(hit, line);
-    }
-  }
-
-  Facts finish() {
-    settleOverride(reading_);
-    settleGpus(reading_);
-    return std::move(reading_.facts);
-  }
-
- private:
   static std::vector<Extractor> allExtractors() {
     std::vector<Extractor> all;
     for (const auto& some : {gpuExtractors(), settingExtractors(), sizeExtractors()}) {
@@ -54,18 +35,48 @@ class LogReader {
 
   [[nodiscard]] std::vector<std::string> allPatterns() const {
     std::vector<std::string> patterns;
-    patterns.reserve(wordings_.size() + extractors_.size());
-    for (const Wording& wording : wordings_) patterns.emplace_back(wording.pattern);
-    for (const Extractor& extractor : extractors_) patterns.push_back(extractor.trigger);
+    patterns.reserve(wordings.size() + extractors.size());
+    for (const Wording& wording : wordings) patterns.emplace_back(wording.pattern);
+    for (const Extractor& extractor : extractors) patterns.push_back(extractor.trigger);
     return patterns;
   }
 
+  std::span<const Wording> wordings = allWordings();
+  std::vector<Extractor> extractors;
+  PatternSet any;
+  std::vector<Pattern> exact;
+  std::vector<std::optional<Pattern>> exceptions;
+};
+
+class LogReader {
+ public:
+  explicit LogReader(const Vocabulary& words) : words_(words), linesRead_(words.extractors.size()) {}
+
+  void read(const Line& line) {
+    readSeam(line);
+    words_.any.find(line.text, hits_);
+    // Values first: whether a setting came before or after the failure matters.
+    for (const size_t hit : hits_) {
+      if (hit >= words_.wordings.size()) extract(hit - words_.wordings.size(), line);
+    }
+    for (const size_t hit : hits_) {
+      if (hit < words_.wordings.size()) noteSign(hit, line);
+    }
+  }
+
+  Facts finish() {
+    settleOverride(reading_);
+    settleGpus(reading_);
+    return std::move(reading_.facts);
+  }
+
+ private:
   void noteSign(size_t index, const Line& line) {
-    const Sign sign = wordings_[index].sign;
+    const Sign sign = words_.wordings[index].sign;
     const auto known = reading_.facts.signs.find(sign);
     if (known != reading_.facts.signs.end() && known->second.size() >= kQuotesPerSign) return;
-    if (exceptions_[index] && exceptions_[index]->matches(line.text)) return;
-    reading_.facts.note(sign, quote(line, exact_[index].find(line.text).position()));
+    if (words_.exceptions[index] && words_.exceptions[index]->matches(line.text)) return;
+    reading_.facts.note(sign, quote(line, words_.exact[index].find(line.text).position()));
   }
 
   void extract(size_t index, const Line& line) {
@@ -73,7 +84,7 @@ class LogReader {
     if (seen.size() == kLinesPerExtractor) return;
     // Repeats count again while the log is short: rocminfo prints the same lines for every card.
     const bool isNew = seen.insert(std::hash<std::string>()(line.text)).second;
-    if (isNew || ++repeats_ < kLinesPerExtractor) extractors_[index].read(reading_, line);
+    if (isNew || ++repeats_ < kLinesPerExtractor) words_.extractors[index].read(reading_, line);
   }
 
   /// Finds an error message that was broken across two lines at a width that the unwrapping did not recognise.
@@ -82,11 +93,14 @@ class LogReader {
     if (!seam_.text.empty()) {
       const size_t middle = seam_.text.size();
       seam_.text.append(line.text, 0, kReach);
-      patterns_.find(seam_.text, hits_);
+      words_.any.find(seam_.text, hits_);
       for (const size_t hit : hits_) {
-        if (hit >= wordings_.size() || wordings_[hit].sign <= Sign::NoDevice || exceptions_[hit]) continue;
-        if (reading_.facts.has(wordings_[hit].sign) || wordings_[hit].pattern.find(".*") != std::string::npos) continue;
-        const Match match = exact_[hit].find(seam_.text);
+        if (hit >= words_.wordings.size() || words_.wordings[hit].sign <= Sign::NoDevice || words_.exceptions[hit])
+          continue;
+        if (reading_.facts.has(words_.wordings[hit].sign) ||
+            words_.wordings[hit].pattern.find(".*") != std::string::npos)
+          continue;
+        const Match match = words_.exact[hit].find(seam_.text);
         if (match.position() < middle && match.end() > middle) noteSign(hit, seam_);
       }
     }
@@ -95,11 +109,7 @@ class LogReader {
     seam_.number = line.number;
   }
 
-  std::span<const Wording> wordings_ = allWordings();
-  std::vector<Extractor> extractors_;
-  PatternSet patterns_;
-  std::vector<Pattern> exact_;
-  std::vector<std::optional<Pattern>> exceptions_;
+  const Vocabulary& words_;
   std::vector<std::unordered_set<size_t>> linesRead_;
   size_t repeats_ = 0;
   std::vector<int> hits_;
@@ -137,7 +147,8 @@ Code& Reading::code(Code::Kind kind, const std::string& evidence) {
 }
 
 Facts readLog(std::istream& input) {
-  LogReader reader;
+  static const Vocabulary kVocabulary;
+  LogReader reader(kVocabulary);
   readLines(input, [&](const Line& line) { reader.read(line); });
   return reader.finish();
 }

@@ -32,8 +32,8 @@ void setVariable(Reading& reading, const std::string& name, Known<std::string> s
 
 void readVariables(Reading& reading, const Line& line) {
   static const Pattern kSetting(
-      R"((unset\s+|-u\s)?\b((?-i:)" + std::string(kVariables) +
-      R"())\b(?:["'\]`]* (=|:|\||\s(?:is )?(?:set )?to\s|\s)(\s*)(["'`]?)([\w./:,$+{}-]*))?)");
+      R"((unset\s+|-u\s)?((?-i:)" + std::string(kVariables) +
+      R"())\b(?:["'\]`]* (=|:|,|\||\s(?:is )?(?:set )?to\s|\s)(\s*)(["'`]?)([\w./:,$+{}-]*))?)");
   static const Pattern kValue(R"(^-?\d|^gfx|^GPU-)");
   for (const Match& match : kSetting.findAll(line.text)) {
     const std::string name(match[2]);

@@ -36,7 +36,7 @@ constexpr auto kWordings = std::to_array<Wording>({
   {SeveralGpus, R"(\b(?:[2-8] x|two|dual|both|four|eight|multiple)[ -]+(?:identical )?(?:amd|radeon|rx|mi\d|gpus|cards|7900|instinct))"
                 R"(|multi-?gpu|\bnGpus [2-9]|\bnranks [2-9]|nproc.per.node[ =][2-9]|tensor.parallel.size[ =][2-9]|\bxtx? x[2-8]\b)"},
   {SecondGpuChosen, R"((?:hip|cuda)SetDevice \( [1-7] \)|set_device\([1-7]\)|VISIBLE_DEVICES=["']?[1-7](?:[^,\d]|$))"
-                    R"(|\b(?:second|2nd|secondary|idle|other) (?:gpu|card|device)|["']cuda:[1-7]["']|(?:device|gpu) 1\b[^:])"},
+                    R"(|\b(?:second|2nd|secondary|idle|other) (?:gpu|card|device)|["']cuda:[1-7]["']|(?:on|to|using) (?:device|gpu) 1\b[^:])"},
   {Collective, R"(\b[nr]ccl|all_?reduce|all_?gather|DistributedDataParallel|DataParallel|\bDDP\b|torchrun|tensor.parallel)"},
   {PeerCopy, R"(MemcpyPeer|PeerAccess|\bp2p\b|peer.to.peer|split-mode|tensor.split|-sm row|rocm.bandwidth.test)"},
   {IommuWarning, R"(Missing "?iommu=pt|Default domain type: Translated)"},
@@ -58,6 +58,7 @@ constexpr auto kWordings = std::to_array<Wording>({
           R"(|failed to load model|error loading model|runner process has terminated|(?:ROC|HIP|CU)BLAS_STATUS_[^S]|miopenStatus[^S])",
    R"(hipErrorNotReady|hipErrorPeerAccessAlreadyEnabled)"},
   {Crash, R"(segmentation fault|segfault|core dumped|SIGSEGV|SIGABRT|\baborted\b|0xc0000005|exit (?:code|status):? (?:139|134|-11|-6)\b|\bcrash(?:es|ed)\b)"},
+  {CrashInRuntime, R"((?:\bin|\bfrom|\bat)\s\S*lib(?:amdhip64|hsa-runtime64)\.so|\bin hip::|amdhip64(?:_\d)?\.dll)"},
   {Hang, R"(\b(?:hangs?|hanging|hung|freezes?|frozen|stuck|deadlocks?)\b|never (?:returns|finishes|completes|ends)|(?:^|\s)\^C|^ 124 $)"
          R"(|exit(?:ed)?(?: with)?(?: code| status)?[ :=]+124\b|collective operation timeout|KeyboardInterrupt|blocked for more than \d+ sec)",
    R"(can lead to|may (?:cause|hang)|GPU Hang|\bno hangs?\b|(?:not|n't|no longer) hang)"},
@@ -73,18 +74,21 @@ constexpr auto kWordings = std::to_array<Wording>({
              R"(|Cannot get device count|hipErrorInvalidDevice\b|invalid device ordinal)"},
   {RuntimeInitFailed, R"(hsa api call failure|hsa_init failed|Failed to initialize HSA|hsa_init.*(?:error|fail))"},
   {KfdAbsent, R"(/dev/kfd\W*(?:read-write)?\W*(?:No such file|does not exist|not found|is missing)|\bno /dev/kfd|/dev/kfd.*no such file)"},
-  {KfdRefusedGpu, R"(kfd.*(?:not supported in kfd|NOT added due to errors)|Unable to open /dev/kfd read-write: (?:Invalid arg|Bad addr|Resource temp|Cannot alloc))"},
+  {KfdRefusedGpu, R"(not supported in kfd|kfd not supported|kfd.*NOT added due to errors|/dev/kfd.*(?:ENOMEM|EINVAL|EFAULT)|Unable to open /dev/kfd read-write: (?:Invalid arg|Bad addr|Resource temp|Cannot alloc))"},
   {DriverNotLoaded, R"(ROCk module is NOT (?:loaded|live)|amdgpu not found in modules|could not insert 'amdgpu'|Module amdgpu not found)"
                     R"(|blacklist[ =]amdgpu|amdgpu: probe of \S+ failed|amdgpu.*Fatal error during GPU init|BOOT_IMAGE.*\bnomodeset)"},
   {AccessDenied, R"((?:/dev/kfd|renderD\d+|/dev/dri\S*)\W*(?:read-write|failed)?\W*(?:Permission denied|Operation not permitted|EACCES))"
                  R"(|permission denied\W*/dev/(?:kfd|dri)|is not (?:a )?member of (?:the )?"?(?:render|video)|permission problems block access)"
-                 R"(|(?:/dev/kfd|renderD\d+).*(?:EACCES|EPERM)|missing required groups|rocminfo (?:only )?works (?:only )?(?:with sudo|as root))"},
+                 R"(|(?:/dev/kfd|renderD\d+).*(?:EACCES|EPERM)|missing required groups)"},
+  {WorksAsRoot, R"((?:works?|runs?|fine|ok)\s(?:\w+\s){0,2}(?:with|using|under|as)\W+(?:sudo|root)\b|(?:with|using|as)\W+(?:sudo|root)\W+(?:it |everything )?works)",
+   R"((?:not|n't|never|neither) work|even (?:with|as)\b)"},
   {RootOnlyNode, R"(\bcrw-------.*\b(?:kfd|renderD\d+)\b)"},
   {SelinuxDenied, R"(avc: denied.*(?:hsa_device_t|/dev/kfd|dri_device_t)|SELinux is preventing.*(?:kfd|renderD))", R"(permissive=1)"},
   {MemoryInUse, R"(Memory critical error by agent|Reason: Memory in use)"},
   {NoNvidiaDriver, R"(Found no NVIDIA driver|Torch not compiled with CUDA enabled|libcuda\.so(?:\.1)?: cannot open)"
                    R"(|CUDA driver version is insufficient|NVIDIA driver on your system is too old|cudaErrorInsufficientDriver)"
-                   R"(|libcudart\.so[.\d]*: cannot open|Could not find cuda drivers|no CUDA-capable device is detected)",
+                   R"(|lib(?:cudart|cublas|cudnn|torch_cuda\w*|c10_cuda|nvrtc)\.so[.\d]*: cannot open|CUDA_HOME environment variable is not set)"
+                   R"(|Could not find cuda drivers|no CUDA-capable device is detected)",
    R"(Unable to load cudart|level=(?:DEBUG|INFO))"},
   {BadOverride, R"(Invalid HSA_OVERRIDE_GFX_VERSION|HSA_OVERRIDE_GFX_VERSION \S* is invalid)"},
   {MaskConflict, R"(HIP_VISIBLE_DEVICES contains more devices than|use HIP_VISIBLE_DEVICES instead of ROCR_VISIBLE|set ROCR_VISIBLE_DEVICES when)"
@@ -107,7 +111,7 @@ constexpr auto kWordings = std::to_array<Wording>({
   {UndefinedSymbol, R"(undefined (?:hidden |protected )?(?:symbol|reference to)\W+(?:_ZN?\d+)?(?:hsa_|hip[A-Z]|__hip|__amd_|amd_?comgr|amdsmi|rsmi_|roc[a-z]|miopen|__ockl|__oclc|nccl|amdgpu_|hsaKmt))"
                     R"(|lib(?:amdhip|hsa-|roc|hip|MIOpen|amd_comgr|rccl)[\w.-]*: (?:undefined (?:symbol|reference)|symbol \S+ version))"
                     R"(|version \W(?:hip_|ROCR_|amd_comgr_)[\d.]+' not found|version (?:hip_|ROCR_)[\d.]+ not defined)"},
-  {MissingLibrary, R"(lib(?:amdhip64|hsa-runtime64|roc[a-z]+|hip[a-z]+|MIOpen|amd_comgr|rccl)\.so\.\d[.\d]*(?:: cannot open shared object| => not found))"},
+  {MissingLibrary, R"(lib(?:amdhip64|hsa-runtime64|roc[a-z]+|hip[a-z]+|hip_hcc|MIOpen|amd_comgr|rccl)\.so\.\d[.\d]*(?:: cannot open shared object| => not found))"},
   {MixedLibraries, R"(Option '[\w-]+' registered more than once|inconsistency in registered CommandLine options|Producer: 'LLVM[^']*' Reader: 'LLVM)"},
   {BlitKernelsFailed, R"((?:Couldn't|Could not|Failed to) create (?:blit kernels|BlitManager))"},
 
@@ -116,12 +120,15 @@ constexpr auto kWordings = std::to_array<Wording>({
   {MemoryFault, R"(Memory access fault|illegal memory access|hipErrorIllegalAddress|HIP_ERROR_IllegalAddress|HSA_STATUS_ERROR_MEMORY_FAULT)"
                 R"(|Page not present or supervisor|\[gfxhub\d?\] (?:no-retry |retry )?page fault|VM_L2_PROTECTION_FAULT_STATUS|GPU fault detected)"},
   {HostAddress, R"((?:on|at|virtual) address 0x7ff[c-f][0-9a-f]{8}\b)"},
-  {IndexOverflow, R"((?:int32|int|integer|32.bit|index|offset)(?: index| offset| integer)? (?:overflow|wrap)|2 (?:\^|\*\*) 3[12]\b|exceeds? INT_?(?:32_)?MAX)"
+  {IndexOverflow, R"((?:int32|int|integer|32.bit|index|offset)(?: index| offset| integer)? (?:overflow|wrap)|2 (?:\^|\*\*) 3[12]\b|(?:exceeds?|above|than|>)\W+U?INT_?(?:32_)?MAX)"
                   R"(|(?:larger|more|greater|bigger) than [24] Gi?B)"},
   {OutOfMemory, R"(out of memory|hipErrorMemoryAllocation|RESOURCE_EXHAUSTED|OOM when allocating|failed to allocate (?:ROCm|CUDA)\d)"
                 R"(|unable to allocate (?:ROCm|CUDA)\d|(?:hip|cuda)Malloc failed|ERROR_OUT_OF_MEMORY|CL_MEM_OBJECT_ALLOCATION_FAILURE|Not enough memory for command)"
-                R"(|OUT_OF_RESOURCES.*Available Free mem)",
+                R"(|OUT_OF_RESOURCES.*Available Free mem|alloc failed|ran out of (?:GPU )?memory|requires more gpu memory)",
    R"(Killed process|oom-kill|DefaultCPUAllocator|retrying with tiled)"},
+
+  {KilledForMemory, R"(\bOOM\b|Killed process|requires more system memory)"},
+  {SeesLittleMemory, R"(only (?:sees?|seeing|reports?|shows?|uses?|detects?)\W+[\d.]+ [MG]i?B)"},
 
   // The hardware.
   {ResumeFailed, R"(resume of IP block <\w+> failed|amdgpu_device_ip_resume failed|runtime_status\W+error|Unable to change power state from D3)"

@@ -32,7 +32,8 @@ std::optional<double> findSize(const Pattern& pattern, std::string_view text) {
 
 void readAllocation(Reading& reading, const Line& line) {
   static const Pattern kRequested = sizePattern(R"((?:tr(?:ied|ying)|failed) to allocate @|allocating @ on device)");
-  static const Pattern kCapacity = sizePattern(R"(@ total capacity|total capaci?ty of @|of @ allocated)");
+  static const Pattern kCapacity =
+      sizePattern(R"(@ total capacity|total capaci?ty of @|of @ allocated|only (?:sees?|seeing|reports?|shows?)\W+@)");
   static const Pattern kFree = sizePattern(R"(@ (?:is )?free)");
   static const Pattern kAllocated = sizePattern(R"(@ (?:already |is )allocated)");
   static const Pattern kCached = sizePattern(R"(@ (?:is reserved by PyTorch but unallocated|cached))");
@@ -68,7 +69,7 @@ double elementBytes(std::string_view text) {
 class Arguments {
  public:
   explicit Arguments(std::string_view text) {
-    static const Pattern kArgument(R"((?:\s--?([a-z_]+)[ =]+|\b([a-z_]+) [=:] )(\d+)\b)");
+    static const Pattern kArgument(R"((?:--?([a-z_]+)[ =]+|\b([a-z_]+) [=:] )(\d+))");
     for (const Match& match : kArgument.findAll(text)) {
       values_.try_emplace(std::string(match.captured()), parseUnsigned(match[3]).value_or(0));
     }
@@ -142,7 +143,7 @@ void readShapes(Reading& reading, const Line& line) {
 
 std::vector<Extractor> sizeExtractors() {
   return {
-      {R"(to allocate \d|allocating \d|total capac|B (?:is )?free|B (?:already |is )?allocated|B (?:is )?reserved|B cached)",
+      {R"(to allocate \d|allocating \d|total capac|only (?:see|report|show)|B (?:is )?free|B (?:already |is )?allocated|B (?:is )?reserved|B cached)",
        readAllocation},
       {R"(blas(?:lt)?-bench|\b[mk] [=:] \d\d\d\d)", readGemm},
       {R"(gemm\w*,[NTC],[NTC],\d)", readGemmTrace},

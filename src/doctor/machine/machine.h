@@ -7,6 +7,7 @@
 
 #include "doctor/facts.h"
 #include "gpus/spec.h"
+#include "support/process_note.h"
 
 namespace gfxrun::doctor {
 
@@ -30,6 +31,9 @@ std::vector<gpus::GpuSpec> specsFor(const Facts& facts);
 /// Adds the code and the ROCm libraries of programs, libraries or folders; with none, those of the ROCm install.
 void readSoftware(Facts& facts, std::span<const std::filesystem::path> subjects, const std::filesystem::path& root,
                   const Environment& environment);
+
+/// The same for what a process really loaded.
+void readLoadedSoftware(Facts& facts, const ProcessNote& process);
 
 /// Tries a copy and a kernel on each GPU through the installed HIP runtime, each GPU in a child process.
 void probeGpus(Facts& facts, unsigned timeLimitSeconds);

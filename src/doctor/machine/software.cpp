@@ -42,6 +42,14 @@ std::vector<std::string> hsaSymbols(const fs::path& library, bool defined) {
   return names;
 }
 
+binary::FileCode readFileCode(const fs::path& path) {
+  try {
+    return {.path = path, .targets = binary::listTargets(path)};
+  } catch (const Error& error) {
+    return {.path = path, .error = error.what()};
+  }
+}
+
 class SoftwareReader {
  public:
   SoftwareReader(Facts& facts, const fs::path& root, const Environment& environment)
@@ -75,6 +83,14 @@ class SoftwareReader {
       captured_ ? facts_.notes.push_back(text) : facts_.note(Sign::MissingLibrary, text);
     }
     noteCudaCode(subject);
+  }
+
+  void readProcess(const ProcessNote& process) {
+    addCode(readFileCode(process.program), Code::Kind::Program);
+    for (const fs::path& library : process.libraries) {
+      addLibrary(library);
+      addCode(readFileCode(library), Code::Kind::Library);
+    }
   }
 
   void readInstall() {
@@ -127,12 +143,7 @@ class SoftwareReader {
     addLibrary(path);
     noteCudaCode(path);
     if (path.native().find("/rocblas/") != std::string::npos) return;  // Its file names tell more, and faster.
-    binary::FileCode file{.path = path};
-    try {
-      file.targets = binary::listTargets(path);
-    } catch (const Error& error) {
-      file.error = error.what();
-    }
+    binary::FileCode file = readFileCode(path);
     // Loose code objects each serve one target; the folder that holds them is the library.
     if (path.extension() == ".hsaco" || path.extension() == ".co") file.path = path.parent_path();
     addCode(file, Code::Kind::Library);
@@ -252,6 +263,12 @@ void readSoftware(Facts& facts, std::span<const fs::path> subjects, const fs::pa
   for (const fs::path& subject : subjects) reader.readSubject(subject);
   if (subjects.empty()) reader.readInstall();
   reader.finish(!subjects.empty());
+}
+
+void readLoadedSoftware(Facts& facts, const ProcessNote& process) {
+  SoftwareReader reader(facts, "/", process.variables);
+  reader.readProcess(process);
+  reader.finish(true);
 }
 
 }  // namespace gfxrun::doctor

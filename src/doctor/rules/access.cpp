@@ -54,7 +54,10 @@ std::optional<Certainty> blameIntegrated(const Facts& facts, const Gpu& integrat
   if (othersHoldBuffers && !facts.has(NoCode)) return std::nullopt;
   if (integrated.presence < Presence::Listed) {
     const bool unmasked = variableEvidence(facts, kMasks).empty();
-    return unmasked && facts.has(NoCode) ? std::optional(Certainty::Possible) : std::nullopt;
+    if (!unmasked || !facts.has(NoCode)) return std::nullopt;
+    // If every stock package serves the card, the missing code is more likely the other GPU's.
+    const auto card = facts.effectiveTarget(*facts.workingGpus().front());
+    return likelyIf(card && isStockTarget(*card) && facts.code.empty() && integrated.presence > Presence::Implied);
   }
   if (facts.has(OutOfMemory) && integrated.index != 0U) return std::nullopt;
   return likelyIf(facts.hasAny({NoCode, TensileMissing, Crash}) || integrated.index == 0U || overridden);
@@ -101,7 +104,15 @@ Verdict kfdMissing(const Facts& facts) {
   }
   if (programFoundGpu(facts)) return std::nullopt;
   if (!facts.hasAny(symptoms)) {
-    if (facts.fromMachine || !facts.has(NoDevice) || !facts.has(Container) || facts.has(KfdPresent))
+    if (facts.has(RuntimeInitFailed) && !facts.hasAny({BadOverride, AccessDenied, RootOnlyNode, WorksAsRoot})) {
+      return Finding{
+          .certainty = Certainty::Possible,
+          .summary = "The runtime cannot start, which mostly means that it cannot use /dev/kfd.",
+          .evidence = facts.evidence({RuntimeInitFailed}),
+          .fix = "Have the driver, the device nodes and their permissions examined:" + command("gfxrun doctor"),
+          .collect = "`ls -l /dev/kfd /dev/dri`, `id`, `env | grep HSA_` and `sudo dmesg | grep -iE 'kfd|amdgpu'`."};
+    }
+    if (facts.fromMachine || !facts.has(NoDevice) || !facts.has(Container) || facts.hasAny({KfdPresent, AccessDenied}))
       return std::nullopt;
     if (std::ranges::count(facts.gpus, Presence::Listed, &Gpu::presence) != 0) return std::nullopt;
     return Finding{.certainty = Certainty::Possible,
@@ -143,10 +154,11 @@ Verdict devicePermission(const Facts& facts) {
                           command("sudo setsebool -P container_use_devices=true"),
                    .collect = facts.has(SelinuxDenied) ? "" : "`sudo ausearch -m avc -ts recent` on the host."};
   }
-  if (!facts.hasAny({AccessDenied, RootOnlyNode})) return std::nullopt;
-  Finding finding{.certainty = Certainty::Certain,
+  const bool denied = facts.hasAny({AccessDenied, RootOnlyNode});
+  if (!denied && !(facts.has(WorksAsRoot) && facts.hasAny({NoDevice, RuntimeInitFailed}))) return std::nullopt;
+  Finding finding{.certainty = certainIf(denied),
                   .summary = "The GPU's device nodes exist, but this user may not open them.",
-                  .evidence = facts.evidence({AccessDenied, RootOnlyNode})};
+                  .evidence = facts.evidence({AccessDenied, RootOnlyNode, WorksAsRoot})};
   if (facts.has(RootOnlyNode)) {
     finding.fix =
         "Only the owner can use the node. Give it to the render group with a udev rule:" +
@@ -221,10 +233,11 @@ Verdict igpuSelected(const Facts& facts) {
                                          integrated->describe(), discrete->describe()),
                   .evidence = Evidence{integrated->evidence, discrete->evidence} +
                               facts.evidence({NoCode, TensileMissing, MemoryFault, OutOfMemory, Crash})};
-  // Hiding it from ROCr also spares HIP from loading code for it; Windows has only HIP's mask.
-  const char* mask = facts.has(Windows) ? "HIP_VISIBLE_DEVICES" : "ROCR_VISIBLE_DEVICES";
+  // HIP's mask works on Windows too, but its numbers would count from what ROCr's leaves.
+  const bool rocrMasks = facts.variable("ROCR_VISIBLE_DEVICES") != nullptr;
+  const char* mask = rocrMasks ? "ROCR_VISIBLE_DEVICES" : "HIP_VISIBLE_DEVICES";
   finding.fix = "Expose only the discrete GPU:";
-  if (facts.variable("HIP_VISIBLE_DEVICES") != nullptr || facts.variable("CUDA_VISIBLE_DEVICES") != nullptr) {
+  if (rocrMasks && variableEvidence(facts, kMasks).size() > 1) {
     finding.fix = "Unset HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES, and expose only the discrete GPU:";
   }
   finding.fix += setVariable(facts, mask, indices.empty() ? "N" : joinText(indices, ","));

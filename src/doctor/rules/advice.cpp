@@ -52,6 +52,11 @@ std::string rebuildFor(const Facts& facts, const Isa& target) {
                      command(fmt::format("cmake -DGPU_TARGETS={0} -DCMAKE_HIP_ARCHITECTURES={0} ...", name)));
 }
 
+bool isStockTarget(const Isa& target) {
+  const std::string name = target.name();
+  return name == "gfx908" || name == "gfx90a" || name == "gfx942" || name == "gfx1030" || name == "gfx1100";
+}
+
 std::optional<Isa> stockSibling(const Isa& chip) {
   for (const char* name : {"gfx900", "gfx1030", "gfx1100", "gfx1151"}) {
     auto stock = Isa::parse(name);

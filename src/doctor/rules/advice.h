@@ -23,6 +23,8 @@ std::string addKernelOption(std::string_view option);
 /// How to get code for `target`, in the words of the framework in use.
 std::string rebuildFor(const Facts& facts, const Isa& target);
 
+/// Whether nearly every ROCm package has code for it.
+bool isStockTarget(const Isa& target);
 /// The member of the chip's family for which stock ROCm packages are built, if that is another chip.
 std::optional<Isa> stockSibling(const Isa& chip);
 /// An override of the chip's own family that suits every visible GPU and for which all known code has a target.

@@ -38,16 +38,16 @@ Verdict apuMemoryLimit(const Facts& facts) {
     const bool onlyCarveOut = capacity <= 4 * kGiB && facts.systemMemory >= 4 * capacity;
     if (capacity == 0 || (!onlyCarveOut && capacity >= working[0]->vram / 2.0)) return std::nullopt;
     certainty = Certainty::Likely;
-  } else if (!facts.has(OutOfMemory)) {
+  } else if (!facts.hasAny({OutOfMemory, SeesLittleMemory}) && !(facts.has(KilledForMemory) && capacity > 0)) {
     return std::nullopt;
-  } else if (capacity > 32 * kGiB ||
+  } else if ((capacity > 32 * kGiB && !facts.has(SeesLittleMemory)) ||
              (working.size() == 1 && working[0]->presence == Presence::Implied && capacity > 4 * kGiB)) {
     certainty = Certainty::Possible;  // A large share already, or the memory of a card that the log does not name.
   }
   return Finding{.certainty = certainty,
                  .summary = fmt::format("The integrated GPU can use only {} of the machine's memory.",
                                         capacity > 0 ? formatByteSize(capacity) : "a part"),
-                 .evidence = facts.evidence({OutOfMemory}) + gpuEvidence(facts),
+                 .evidence = facts.evidence({OutOfMemory, SeesLittleMemory, KilledForMemory}) + gpuEvidence(facts),
                  .fix =
                      "Raise the UMA frame buffer size in the BIOS, or use Linux 6.10 or later (6.16.9 for Strix Halo), "
                      "where ROCm allocates from shared GTT memory. That is half of RAM unless the kernel option "
@@ -86,14 +86,16 @@ Verdict outOfMemory(const Facts& facts) {
 }
 
 Verdict indexOverflow(const Facts& facts) {
-  if (!facts.hasAny({MemoryFault, ApertureViolation})) return std::nullopt;
+  if (!facts.hasAny({MemoryFault, ApertureViolation}) && !(facts.has(Garbage) && facts.has(IndexOverflow)))
+    return std::nullopt;
   const bool large = facts.largestOperand && facts.largestOperand->value >= 2 * kGiB;
   if (!large && !facts.hasAny({IndexOverflow, SmallerWorks})) return std::nullopt;
   Finding finding{.certainty = likelyIf(large || facts.has(IndexOverflow)),
                   .summary = "A buffer is too large for 32-bit offsets, so an index overflows and the kernel faults.",
                   .evidence = facts.evidence({MemoryFault, ApertureViolation, IndexOverflow, SmallerWorks}),
                   .fix =
-                      "Split the problem so that every operand stays under 2 GiB, or upgrade the library to a release "
+                      "Keep offsets within 32-bit range: split the problem so that every operand stays under 2 GiB, or "
+                      "upgrade the library to a release "
                       "with 64-bit offsets. For a convolution split the volume: its im2col buffer is per sample, so "
                       "fewer samples do not help. In your own kernels, index with size_t.",
                   .collect = "Whether half the size works, and the report of `gfxrun check -- PROGRAM`."};
@@ -114,6 +116,12 @@ Verdict memoryFault(const Facts& facts) {
           "Or have the line named:" + command("gfxrun check -- PROGRAM"),
       .collect =
           "`rocminfo`, `env | grep HSA_` and `sudo dmesg | grep amdgpu`, to rule out an override or the firmware."};
+  if (const auto working = facts.workingGpus();
+      !working.empty() && working[0]->chip && working[0]->chip->name() == "gfx1151") {
+    finding.fix +=
+        "If even the simplest program faults on this chip, suspect its MES firmware, and update linux-firmware and the "
+        "kernel.";
+  }
   if (facts.hasAny({HostAddress, XnackNeeded})) {
     finding.summary = "A kernel was given a host pointer, which this GPU cannot follow.";
     finding.fix = fmt::format(

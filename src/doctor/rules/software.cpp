@@ -16,7 +16,7 @@ Verdict nonRocmBuild(const Facts& facts) {
   if (facts.has(Nvidia) || !(facts.has(NoNvidiaDriver) || buildFailed)) return std::nullopt;
   // Frameworks that work on ROCm also look for CUDA, and complain in passing.
   const bool rocmRan = std::ranges::count(facts.gpus, Presence::Used, &Gpu::presence) != 0 ||
-                       facts.hasAny({NoCode, MemoryFault, OutOfMemory, TensileMissing, Succeeded});
+                       facts.hasAny({NoCode, MemoryFault, OutOfMemory, TensileMissing});
   if (rocmRan && !facts.has(CudaBuild)) return std::nullopt;
   Finding finding{.certainty = certainIf(!facts.gpus.empty() || facts.has(NoNvidiaDriver)),
                   .summary = "This build is for CUDA or for the CPU alone, and the GPU is AMD's.",

@@ -88,6 +88,22 @@ std::string dropOverride(const Facts& facts, const std::optional<Isa>& chip) {
          fmt::format("The program may then turn out to have no {} code. {}", chip->name(), getCodeFor(facts, *chip));
 }
 
+/// Several HIP releases crash, with no message, at the first launch on a chip for which they find no code.
+Verdict crashForLackOfCode(const Facts& facts) {
+  const auto all = demands(facts);
+  if (!facts.has(Crash) || all.empty() || facts.overrideTarget() || !chipIsKnown(facts)) return std::nullopt;
+  const bool toldWhy = std::ranges::any_of(facts.order, [](Sign sign) { return sign > NoDevice; });
+  const Isa& chip = all[0].chip;
+  const bool rarelyBuilt = chip.major < 11 && !isStockTarget(chip) && (stockSibling(chip) || chip.family() == "RDNA 1");
+  if (toldWhy || !rarelyBuilt || !facts.hasAny({CrashInRuntime, PyTorch})) return std::nullopt;
+  return Finding{.certainty = likelyIf(facts.has(CrashInRuntime)),
+                 .summary = fmt::format("Stock packages have no code for {}, and HIP can crash when it finds none.",
+                                        all[0].description),
+                 .evidence = facts.evidence({Crash, CrashInRuntime}) + Evidence{all[0].evidence},
+                 .fix = getCodeFor(facts, chip),
+                 .collect = "`gfxrun doctor PROGRAM` on that machine, or the same run with AMD_LOG_LEVEL=1."};
+}
+
 Verdict malformedOverride(const Facts& facts) {
   const auto* setting = facts.variable(kOverride);
   const auto target = facts.overrideTarget();
@@ -255,7 +271,7 @@ Verdict rocblasArchMissing(const Facts& facts) {
 }
 
 Verdict noCodeObject(const Facts& facts) {
-  if (!facts.fromMachine && !facts.has(NoCode)) return std::nullopt;
+  if (!facts.fromMachine && !facts.has(NoCode)) return crashForLackOfCode(facts);
   const auto gap = findGap(facts, [](const Demand& demand, const Code& code) {
     return code.kind != Code::Kind::Rocblas && !code.covers(demand.target);
   });
