@@ -24,7 +24,7 @@ enum class Sign : uint8_t {
   Rocm, RocmFailure, Nvidia, Wsl, Windows, Container, Podman, Apptainer, Ollama, LlamaCpp, PyTorch, OpenMp, Flang, NewCompiler,
   CudaBuild, SeveralGpus, SecondGpuChosen, Collective, PeerCopy, IommuWarning, IommuPassthrough, DriverLoaded,
   KfdPresent, NoAtomics, SecureBoot, SmallerWorks, OneGpuWorks, Succeeded, BadMesFirmware, RuntimePmOff, Virtual,
-  WorksAsRoot,
+  WorksAsRoot, GpuSkipped, GpuAccepted, Interrupted, Suspended,
   // Failures: everything from here on says that something went wrong.
   Error, Crash, CrashInRuntime, KilledForMemory, SeesLittleMemory, Hang, Garbage, NotANumber, NoDevice, NoAmdHardware, RuntimeInitFailed, KfdAbsent, KfdRefusedGpu,
   DriverNotLoaded, AccessDenied, RootOnlyNode, SelinuxDenied, MemoryInUse, NoNvidiaDriver, BadOverride, MaskConflict,
@@ -109,6 +109,7 @@ struct Facts {
   std::map<std::string, std::string> libraries;     ///< The path of each ROCm library that would load.
   std::set<std::string> deviceGroups;               ///< Groups that own device nodes closed to the user.
   std::vector<std::string> notes;                   ///< What could not be examined.
+  std::optional<unsigned> faultingGpu;
   Allocation allocation;
   std::optional<Known<double>> largestOperand;  ///< In bytes.
   uint64_t systemMemory = 0;

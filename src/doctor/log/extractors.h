@@ -22,6 +22,8 @@ struct Reading {
   std::vector<Gpu> mentioned;
   std::optional<Known<Isa>> namedTarget;  ///< A target that the log gives as the GPU's, with no card name.
   std::optional<Known<std::string>> lateOverride;
+  std::optional<Known<std::string>> kfdGroup;
+  std::optional<Known<std::string>> userGroups;
   std::set<unsigned> devicesWithBuffers;
   size_t agentLine = 0;  ///< Where the agent that rocminfo is describing began; 0 for none.
   enum class IsaList : uint8_t { None, Devices, Bundle } isaList = IsaList::None;

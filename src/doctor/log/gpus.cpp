@@ -58,10 +58,11 @@ void readDeviceList(Reading& reading, const Line& line) {
     const std::string_view entry = std::string_view(line.text).substr(start, end - start);
     if (!kStartsWithCard.matches(entry)) continue;
     // ollama may name a GPU by its serial number; then the order of the lines numbers it.
-    const auto number = parseUnsigned(numbers[i].captured());
-    const auto sameSerial = reading.serials.try_emplace(std::string(number ? "" : numbers[i][0]), reading.used.size());
-    if (!number && sameSerial.first->second >= kMostGpus) continue;
-    Gpu& gpu = reading.used[number.value_or(sameSerial.first->second)];
+    auto number = parseUnsigned(numbers[i].captured());
+    if (!number) number = reading.serials.try_emplace(std::string(numbers[i][0]), reading.serials.size()).first->second;
+    if (*number >= kMostGpus) continue;
+    Gpu& gpu = reading.used[*number];
+    gpu.hidden = gpu.hidden || line.text.find("is not supported") != std::string::npos;
     if (gpu.evidence.empty()) gpu.evidence = quote(line, numbers[i].position());
     gpu.presence = Presence::Used;
     if (const std::string_view name = kName.find(entry)[0]; gpu.name.empty() && !name.starts_with("amdgpu")) {
@@ -168,6 +169,21 @@ void readNamedTarget(Reading& reading, const Line& line) {
   }
 }
 
+void readIntegratedTarget(Reading& reading, const Line& line) {
+  static const Pattern kIntegrated(R"((?:integrated|iGPU|APU)\W+(?:\w+\W+)?(gfx\w+))");
+  const auto isa = Isa::parse(kIntegrated.find(line.text)[1]);
+  const Chip* chip = isa ? findChip(*isa) : nullptr;
+  if (chip != nullptr && chip->integrated)
+    addOnce(reading.mentioned, {.chip = isa, .integrated = true, .evidence = quote(line)});
+}
+
+/// Node 0 is the CPU; machines with an integrated GPU have only one.
+void readFaultingNode(Reading& reading, const Line& line) {
+  static const Pattern kNode(R"(by GPU node-([1-9])\b)");
+  const auto node = parseUnsigned(kNode.find(line.text)[1]);
+  if (node && !reading.facts.faultingGpu) reading.facts.faultingGpu = *node - 1;
+}
+
 void readBuffers(Reading& reading, const Line& line) {
   static const Pattern kBuffer(
       R"((?:ROCm|CUDA)(\d) (?:\w+ )?buffer size|current device: (\d)|on device (\d): \w+Malloc)");
@@ -230,7 +246,9 @@ std::vector<Gpu> unlistedGpus(const Reading& reading) {
   }
   const auto& named = reading.namedTarget ? reading.namedTarget : reading.facts.wanted;
   if (gpus.empty() && named) gpus.push_back({.reported = named->value, .evidence = named->evidence});
-  if (gpus.empty() && !reading.mentioned.empty() && !reading.facts.has(Sign::Nvidia)) {
+  // The token GPU of a desktop Ryzen is rarely what a report is about.
+  if (gpus.empty() && !reading.mentioned.empty() && !reading.facts.has(Sign::Nvidia) &&
+      reading.mentioned.front().chip->name() != "gfx1036") {
     gpus.push_back(reading.mentioned.front());
   }
   return gpus;
@@ -247,7 +265,9 @@ std::vector<Extractor> gpuExtractors() {
       {R"(1002:(?:0x)?[0-9a-f]{4}|:0x1002|(?:device|chip)[ _]id\W+(?:\d+\()?0x)", readPciIds},
       {"gfx_target_version", readKfdVersion},
       {anyChipPattern(), readNames},
-      {R"(gfx\d\d\d)", readNamedTarget},
+      {R"(gfx\d\d\w)", readNamedTarget},
+      {R"((?:integrated|iGPU|APU)\W+(?:\w+\W+)?gfx\d)", readIntegratedTarget},
+      {R"(by GPU node-\d)", readFaultingNode},
       {R"((?:ROCm|CUDA)\d (?:\w+ )?buffer size|current device: \d|on device \d: \w+Malloc)", readBuffers},
       {R"(#{20}|(?-i:G{20})|(?:<unk>){4})", readRepeatedToken},
   };
@@ -255,6 +275,13 @@ std::vector<Extractor> gpuExtractors() {
 
 void settleGpus(Reading& reading) {
   Facts& facts = reading.facts;
+  // That ollama skips one GPU matters only if it is left with none.
+  if (facts.has(Sign::GpuSkipped) && !facts.has(Sign::GpuAccepted)) {
+    facts.note(Sign::TensileMissing, facts.evidence({Sign::GpuSkipped}).front());
+    for (auto& [number, gpu] : reading.used) gpu.hidden = false;
+  } else if (facts.has(Sign::GpuSkipped) && !facts.hasAny({Sign::TensileMissing, Sign::NoCode})) {
+    facts.wanted.reset();
+  }
   facts.gpus = listedGpus(reading);
   const std::vector<Gpu> others = unlistedGpus(reading);
   if (facts.gpus.empty()) facts.gpus = others;
@@ -280,7 +307,7 @@ void settleGpus(Reading& reading) {
   const auto implied = std::ranges::find(reading.mentioned, Presence::Implied, &Gpu::presence);
   const bool wholeListKnown =
       std::ranges::any_of(facts.gpus, [](const Gpu& gpu) { return gpu.presence >= Presence::Listed; });
-  if (implied != reading.mentioned.end() && !wholeListKnown && !facts.has(Sign::Nvidia) &&
+  if (implied != reading.mentioned.end() && !facts.gpus.empty() && !wholeListKnown && !facts.has(Sign::Nvidia) &&
       std::ranges::none_of(facts.gpus, &Gpu::integrated)) {
     facts.gpus.push_back(*implied);
   }

@@ -65,6 +65,10 @@ class LogReader {
   }
 
   Facts finish() {
+    // Ctrl-C ends a hang, but also a run that was going well.
+    if (Facts& facts = reading_.facts; facts.has(Sign::Interrupted) && !facts.has(Sign::Succeeded)) {
+      facts.note(Sign::Hang, facts.evidence({Sign::Interrupted}).front());
+    }
     settleOverride(reading_);
     settleGpus(reading_);
     return std::move(reading_.facts);

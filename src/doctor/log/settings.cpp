@@ -55,6 +55,28 @@ void readVariables(Reading& reading, const Line& line) {
   }
 }
 
+constexpr std::string_view kOverrideInProse = R"(\boverrid(?:e|den|ing)\s(?:(?:is|set|to|of)\s)*((?:9|1\d)\.\d\.\d+))";
+
+void readOverrideInProse(Reading& reading, const Line& line) {
+  static const Pattern kProse(kOverrideInProse);
+  const Match match = kProse.find(line.text);
+  if (isHypothetical(std::string_view(line.text).substr(0, match.position()))) return;
+  setVariable(reading, kOverride, {std::string(match[1]), quote(line, match.position())});
+}
+
+/// Compares the group of /dev/kfd, from `ls -l`, with the user's groups, from `id`.
+void readGroups(Reading& reading, const Line& line) {
+  static const Pattern kNode(R"(crw-rw----\.?\s+\d+\s+root\s+(\w+)\s.*\bkfd\b)");
+  static const Pattern kUser(R"(\buid=[1-9].*\bgroups=(\S+))");
+  if (const Match node = kNode.find(line.text)) reading.kfdGroup = {std::string(node[1]), quote(line, node.position())};
+  if (const Match user = kUser.find(line.text))
+    reading.userGroups = {std::string(user[1]), quote(line, user.position())};
+  if (!reading.kfdGroup || !reading.userGroups || reading.facts.has(Sign::AccessDenied)) return;
+  if (std::ranges::count(splitWords(reading.userGroups->value, ",()"), reading.kfdGroup->value) != 0) return;
+  reading.facts.note(Sign::AccessDenied, reading.kfdGroup->evidence);
+  reading.facts.note(Sign::AccessDenied, reading.userGroups->evidence);
+}
+
 void addTargets(Reading& reading, Code::Kind kind, const Line& line, const Match& list) {
   for (const Isa& target : findTargets(list.captured())) reading.code(kind, quote(line, list.position())).add(target);
 }
@@ -142,6 +164,8 @@ void readLoadedLibrary(Reading& reading, const Line& line) {
 std::vector<Extractor> settingExtractors() {
   return {
       {std::string(kVariables), readVariables},
+      {std::string(kOverrideInProse), readOverrideInProse},
+      {R"(crw-rw----|\bgroups=\d)", readGroups},
       {"(?:" + std::string(kBuildWords) + ")gfx", readBuildTargets},
       {R"(^ \['gfx)", readArchList},
       {R"(TensileLibrary_(?:lazy_)?gfx|supported_types=)", readRocblasTargets},

@@ -19,7 +19,7 @@ constexpr auto kWordings = std::to_array<Wording>({
   {RocmFailure, R"(\bHIP error|hipError|HIP out of memory|HIP GPUs|HSA_STATUS_ERROR|ROCm error|rocBLAS error|GPU node-\d|ROCk module)"
                 R"(|Unable to open /dev/kfd|amdgpu.*(?:timeout|failed to respond|page fault))"},
   {Nvidia, R"(geforce|\b[rg]tx [a-z]?\d\d\d|\btesla [a-z]\d|nvidia [ahlbt]\d\d|\bquadro\b|\bsm_\d\d|library=cuda)"
-           R"(|found [1-9] CUDA devices|NVIDIA-SMI \d|NVRM:|\bjetson\b|\b[ahv]100\b|Nvidia driver version: \d)"},
+           R"(|found [1-9] CUDA devices|NVIDIA-SMI \d|NVRM:|Loaded cuDNN version|CudaDevice\(|\bptxas\b|\bjetson\b|\b[ahv]100\b|Nvidia driver version: \d)"},
   {Wsl, R"(\bWSL2?\b|microsoft-standard|/dev/dxg|libdxcore|windows subsystem for linux)",
    R"((?:not|no|without|n't) (?:using |on |in |under |use )?WSL|WSL\W+(?:no|false)\b|\[\s\] .*WSL)"},
   {Windows, R"(\b[c-f]:\\\w|amdhip64(?:_\d)?\.dll|\bOS\W+(?:microsoft )?windows|\bwindows 1[01]\b)"},
@@ -49,8 +49,10 @@ constexpr auto kWordings = std::to_array<Wording>({
   {SmallerWorks, R"(smaller \w* (?:\w+ )?(?:works?|run|pass|succeed|(?:is|are) (?:fine|ok))|works? (?:fine )?(?:with|for) small)"
                  R"(|only (?:happens |occurs |fails )?(?:with|for|on) (?:very )?(?:large|big)|large (?:tensor|input|matri|size))"},
   {OneGpuWorks, R"((?:single|one|1|each|either)[ -](?:gpu|card) (?:\w+ )?(?:works|is fine|runs)|works? (?:\w+ )?(?:on|with) (?:a )?(?:single|one|1)[ -](?:gpu|card))"},
-  {Succeeded, R"(^ True $|Init COMPLETE|\bPASSED\b|eval time =|Avg bus bandwidth|Prompt executed in|all tests pass)"},
+  {Succeeded, R"(\bPASSED\b|\bloss\W+\d|\dit/s|tokens per second|eval time =|Avg bus bandwidth|Prompt executed in|all tests pass)"},
   {BadMesFirmware, R"(\bMES\s(?:feature version: \d+, )?(?:firmware|fw)? (?:version)?:? 0x0*83\b)"},
+  {Interrupted, R"(\^C|KeyboardInterrupt)"},
+  {Suspended, R"(runtime_status\W+suspended|^ suspended $)"},
   {RuntimePmOff, R"(BOOT_IMAGE.*amdgpu\.runpm=0)"},
 
   // Failures that say little by themselves.
@@ -59,8 +61,8 @@ constexpr auto kWordings = std::to_array<Wording>({
    R"(hipErrorNotReady|hipErrorPeerAccessAlreadyEnabled)"},
   {Crash, R"(segmentation fault|segfault|core dumped|SIGSEGV|SIGABRT|\baborted\b|0xc0000005|exit (?:code|status):? (?:139|134|-11|-6)\b|\bcrash(?:es|ed)\b)"},
   {CrashInRuntime, R"((?:\bin|\bfrom|\bat)\s\S*lib(?:amdhip64|hsa-runtime64)\.so|\bin hip::|amdhip64(?:_\d)?\.dll)"},
-  {Hang, R"(\b(?:hangs?|hanging|hung|freezes?|frozen|stuck|deadlocks?)\b|never (?:returns|finishes|completes|ends)|(?:^|\s)\^C|^ 124 $)"
-         R"(|exit(?:ed)?(?: with)?(?: code| status)?[ :=]+124\b|collective operation timeout|KeyboardInterrupt|blocked for more than \d+ sec)",
+  {Hang, R"(\b(?:hangs?|hanging|hung|freezes?|frozen|stuck|deadlocks?)\b|never (?:returns|finishes|completes|ends)|^ 124 $)"
+         R"(|exit(?:ed)?(?: with)?(?: code| status)?[ :=]+124\b|collective operation timeout|blocked for more than \d+ sec)",
    R"(can lead to|may (?:cause|hang)|GPU Hang|\bno hangs?\b|(?:not|n't|no longer) hang)"},
   {Garbage, R"(gibberish|garbage (?:out|text|resp|tok|res)|(?:outputs?|produces?|generates?|get|is) garbage|garbled|nonsens|incoherent)"
             R"(|corrupt(?:ed)? (?:output|data|result)|data corruption|(?:wrong|incorrect) (?:results|values)|Out of bounds values : [1-9]\d* FAILED)"},
@@ -105,13 +107,16 @@ constexpr auto kWordings = std::to_array<Wording>({
   {CodeObjectTooNew, R"((?:unsupported|invalid|unknown) (?:AMDHSA |AMDGPU )?(?:code object|ELF ABI) version|code object version \S+ is not supported)"
                      R"(|code object v\d is (?:not |un)supported|cannot find ROCm device library for ABI version)"},
   {TensileMissing, R"((?:Cannot read|Could not load|Cannot open|Failed to load) \S*TensileLibrary|Could not initialize Tensile)"
-                   R"(|TensileLibrary\S*: (?:No such file|Illegal seek)|amdgpu is not supported|no rocblas support for gfx)"},
+                   R"(|TensileLibrary\S*: (?:No such file|Illegal seek))"},
+  {GpuSkipped, R"(amdgpu is not supported|no rocblas support for gfx)"},
+  {GpuAccepted, R"(amdgpu is supported|inference compute.*library=rocm)"},
   {XnackNeeded, R"(requires XNACK on a system|xnack '(?:on|off)' was requested for a processor|xnack\W+ (?:mode |setting )?mismatch)"},
   {IllegalInstruction, R"(HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION|illegal shader instruction|Illegal opcode in command stream)"},
   {UndefinedSymbol, R"(undefined (?:hidden |protected )?(?:symbol|reference to)\W+(?:_ZN?\d+)?(?:hsa_|hip[A-Z]|__hip|__amd_|amd_?comgr|amdsmi|rsmi_|roc[a-z]|miopen|__ockl|__oclc|nccl|amdgpu_|hsaKmt))"
                     R"(|lib(?:amdhip|hsa-|roc|hip|MIOpen|amd_comgr|rccl)[\w.-]*: (?:undefined (?:symbol|reference)|symbol \S+ version))"
                     R"(|version \W(?:hip_|ROCR_|amd_comgr_)[\d.]+' not found|version (?:hip_|ROCR_)[\d.]+ not defined)"},
   {MissingLibrary, R"(lib(?:amdhip64|hsa-runtime64|roc[a-z]+|hip[a-z]+|hip_hcc|MIOpen|amd_comgr|rccl)\.so\.\d[.\d]*(?:: cannot open shared object| => not found))"},
+  {MissingLibrary, R"((?:ImportError|OSError|loading shared libraries): lib(?:amdhip64|hsa-runtime64|roc|hip|MIOpen)\w*\.so: cannot open)"},
   {MixedLibraries, R"(Option '[\w-]+' registered more than once|inconsistency in registered CommandLine options|Producer: 'LLVM[^']*' Reader: 'LLVM)"},
   {BlitKernelsFailed, R"((?:Couldn't|Could not|Failed to) create (?:blit kernels|BlitManager))"},
 
@@ -137,7 +142,7 @@ constexpr auto kWordings = std::to_array<Wording>({
   {GpuReset, R"(\bring \S+ timeout|GPU reset begin|GPU reset\(\d+\)|HW Exception by GPU|reason :GPU Hang|qcm fence wait loop timeout)"
              R"(|cp might be in an unrecoverable state|Queue preemption failed|device wedged)", R"(but soft recovered)"},
   {IommuFault, R"(IO_PAGE_FAULT|DMAR:.*fault (?:addr|reason))"},
-  {PeerFailure, R"(hipIpc\w+ failed|peer access is not supported|hipErrorPeerAccessUnsupported|(?:MemcpyPeer|EnablePeerAccess)\w*\W+(?:failed|error))"},
+  {PeerFailure, R"(peer access is not supported|hipErrorPeerAccessUnsupported|(?:MemcpyPeer|EnablePeerAccess)\w*\W+(?:failed|error))"},
   {AtomicsRefused, R"(PCI rejects atomics|Pcie atomics not enabled|hostcall not supported)"},
   {IllegalState, R"(operation cannot be performed in the present state|hipErrorIllegalState)"},
   {AutotuneMismatch, R"(buffer_comparator\.cc|Results mismatch between different (?:GEMM|conv)|Results do not match the reference)"},

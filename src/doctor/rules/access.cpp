@@ -50,6 +50,8 @@ std::optional<Certainty> blameIntegrated(const Facts& facts, const Gpu& integrat
     return std::nullopt;
   }
   if (integrated.holdsBuffers) return Certainty::Certain;
+  if (facts.faultingGpu && integrated.index)
+    return facts.faultingGpu == integrated.index ? std::optional(Certainty::Likely) : std::nullopt;
   const bool othersHoldBuffers = std::ranges::any_of(facts.gpus, &Gpu::holdsBuffers);
   if (othersHoldBuffers && !facts.has(NoCode)) return std::nullopt;
   if (integrated.presence < Presence::Listed) {
@@ -57,7 +59,8 @@ std::optional<Certainty> blameIntegrated(const Facts& facts, const Gpu& integrat
     if (!unmasked || !facts.has(NoCode)) return std::nullopt;
     // If every stock package serves the card, the missing code is more likely the other GPU's.
     const auto card = facts.effectiveTarget(*facts.workingGpus().front());
-    return likelyIf(card && isStockTarget(*card) && facts.code.empty() && integrated.presence > Presence::Implied);
+    return likelyIf(card && (isStockTarget(*card) || card->major >= 11) && facts.code.empty() &&
+                    integrated.presence > Presence::Implied);
   }
   if (facts.has(OutOfMemory) && integrated.index != 0U) return std::nullopt;
   return likelyIf(facts.hasAny({NoCode, TensileMissing, Crash}) || integrated.index == 0U || overridden);
@@ -67,7 +70,8 @@ std::optional<Certainty> blameIntegrated(const Facts& facts, const Gpu& integrat
 
 Verdict wslRuntime(const Facts& facts) {
   const auto symptoms = {NativeRuntimeUnderWsl, DriverNotLoaded, KfdAbsent, RuntimeInitFailed, NoDevice};
-  if (!facts.has(Wsl) || !facts.hasAny(symptoms) || programFoundGpu(facts)) return std::nullopt;
+  if (!facts.has(Wsl) || facts.has(DriverLoaded) || !facts.hasAny(symptoms) || programFoundGpu(facts))
+    return std::nullopt;
   const auto working = facts.workingGpus();
   const bool tooOld = !working.empty() && working[0]->chip && working[0]->chip->major < 11;
   Finding finding{

@@ -21,7 +21,7 @@ bool severalGpus(const Facts& facts) {
 Verdict runtimePowerManagement(const Facts& facts) {
   // A resume that fails in the course of a reset is part of the hang that caused the reset.
   const bool failedToWake = facts.has(ResumeFailed) && !facts.hasAny({GpuReset, MesHang});
-  const bool idleOneHangs = facts.has(Hang) && facts.has(SecondGpuChosen) &&
+  const bool idleOneHangs = facts.has(Hang) && facts.hasAny({SecondGpuChosen, Suspended}) &&
                             !facts.hasAny({Collective, PeerCopy, GpuReset, MesHang}) &&
                             (severalGpus(facts) || !facts.hasAny({NoCode, MemoryFault, OutOfMemory}));
   if (!failedToWake && !idleOneHangs && !facts.has(NeverAnswered)) return std::nullopt;
@@ -29,7 +29,7 @@ Verdict runtimePowerManagement(const Facts& facts) {
   return Finding{
       .certainty = alreadyOff ? Certainty::Possible : certainIf(failedToWake),
       .summary = "An idle GPU does not wake from runtime power management.",
-      .evidence = facts.evidence({ResumeFailed, NeverAnswered, Hang, SecondGpuChosen, RuntimePmOff}),
+      .evidence = facts.evidence({ResumeFailed, NeverAnswered, Hang, SecondGpuChosen, Suspended, RuntimePmOff}),
       .fix = "Keep the cards awake: " + addKernelOption("amdgpu.runpm=0") +
              "Some RDNA 3 cards also needed amdgpu.ppfeaturemask=0xffff3fff. Idle power use will rise.",
       .collect =

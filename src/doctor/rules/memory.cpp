@@ -58,7 +58,7 @@ Verdict apuMemoryLimit(const Facts& facts) {
 Verdict outOfMemory(const Facts& facts) {
   if (!facts.has(OutOfMemory)) return std::nullopt;
   const Allocation& figures = facts.allocation;
-  Finding finding{.certainty = certainIf(figures.requested || figures.allocated),
+  Finding finding{.certainty = certainIf(figures.requested || figures.allocated || figures.capacity),
                   .summary = "The GPU's memory is full.",
                   .evidence = facts.evidence({OutOfMemory}),
                   .fix = shrinkJob(facts)};

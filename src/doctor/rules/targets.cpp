@@ -216,7 +216,7 @@ Verdict targetFeatureMismatch(const Facts& facts) {
                    .summary = fmt::format("The GPU runs as {}, but {} has {}: the right chip in another mode.",
                                           gap->demand.target.targetId(), gap->code->owner, gap->code->targetList()),
                    .evidence = gapEvidence(facts, *gap),
-                   .fix = (flipCures ? switchXnack(*flipped.xnack) + "Or, since code" : "Code") +
+                   .fix = (flipCures ? switchXnack(*flipped.xnack) + "Or, since code" : "Since code") +
                           " built with no feature suffix runs in every mode, " + rebuildFor(facts, flipped)};
   }
   // Stock libraries are built for xnack- or for either mode, so a miss in xnack+ mode points to the mode.
