@@ -39,6 +39,8 @@ usage() {
   exits 2 "$gfxrun" doctor --log "$gfxrun"
   exits 2 "$gfxrun" doctor --root .
   exits 2 "$gfxrun" doctor no-such-program
+  head -c 2000 "$patient-gfx1030" >truncated
+  exits 2 "$gfxrun" doctor truncated
 }
 
 snapshot() {

@@ -66,6 +66,11 @@ class SoftwareReader {
       return;
     }
     binary::ProgramCode program = binary::readProgramCode(subject, search_);
+    if (!program.files.empty() && program.files[0].path == subject && !program.files[0].error.empty() &&
+        !asText(MappedFile(subject).bytes()).starts_with("#!")) {
+      fail("cannot examine {}: {}. For a script, name the folder of the package that it uses", subject.native(),
+           program.files[0].error);
+    }
     if (captured_ && std::ranges::any_of(program.libraries, isMissingRocmLibrary)) {
       binary::LibrarySearch here = search_;  // The capture holds no libraries; this machine's are the next best.
       here.root = "/";

@@ -286,7 +286,7 @@ Verdict noCodeObject(const Facts& facts) {
                    .fix = overridden ? dropOverride(facts, gap->demand.chip) : getCodeFor(facts, gap->demand.chip)};
   }
   if (!facts.has(NoCode)) return std::nullopt;
-  Finding finding{.certainty = certainIf(facts.wanted.has_value()),
+  Finding finding{.certainty = certainIf(facts.wanted && !facts.has(TensileMissing)),
                   .summary = "The program, or a library that it loads, has no code for this GPU.",
                   .evidence = facts.evidence({NoCode}) + gpuEvidence(facts) + variableEvidence(facts, {kOverride}),
                   .collect = "`gfxrun doctor PROGRAM` on that machine, or the same run with AMD_LOG_LEVEL=1."};
