@@ -44,9 +44,9 @@ std::string describeGpu(const Facts& facts, const Gpu& gpu) {
     parts.push_back("overridden to " + target->name());
   }
   if (gpu.hidden) parts.emplace_back(gpu.index ? "hidden by a mask" : "not offered by KFD");
-  if (!gpu.probe.empty()) parts.push_back("probe: " + gpu.probe);
   std::string text = joinText(parts, ", ");
   if (const auto runs = willRun(facts, gpu)) text += *runs ? ": has all the code it needs" : ": WILL NOT RUN this code";
+  if (!gpu.probe.empty()) text += "; probe: " + gpu.probe;
   return text;
 }
 

@@ -159,7 +159,7 @@ Verdict devicePermission(const Facts& facts) {
                    .collect = facts.has(SelinuxDenied) ? "" : "`sudo ausearch -m avc -ts recent` on the host."};
   }
   const bool denied = facts.hasAny({AccessDenied, RootOnlyNode});
-  if (!denied && !(facts.has(WorksAsRoot) && facts.hasAny({NoDevice, RuntimeInitFailed}))) return std::nullopt;
+  if (!denied && (!facts.has(WorksAsRoot) || !facts.hasAny({NoDevice, RuntimeInitFailed}))) return std::nullopt;
   Finding finding{.certainty = certainIf(denied),
                   .summary = "The GPU's device nodes exist, but this user may not open them.",
                   .evidence = facts.evidence({AccessDenied, RootOnlyNode, WorksAsRoot})};

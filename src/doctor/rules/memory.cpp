@@ -38,7 +38,7 @@ Verdict apuMemoryLimit(const Facts& facts) {
     const bool onlyCarveOut = capacity <= 4 * kGiB && facts.systemMemory >= 4 * capacity;
     if (capacity == 0 || (!onlyCarveOut && capacity >= working[0]->vram / 2.0)) return std::nullopt;
     certainty = Certainty::Likely;
-  } else if (!facts.hasAny({OutOfMemory, SeesLittleMemory}) && !(facts.has(KilledForMemory) && capacity > 0)) {
+  } else if (!facts.hasAny({OutOfMemory, SeesLittleMemory}) && (!facts.has(KilledForMemory) || capacity == 0)) {
     return std::nullopt;
   } else if ((capacity > 32 * kGiB && !facts.has(SeesLittleMemory)) ||
              (working.size() == 1 && working[0]->presence == Presence::Implied && capacity > 4 * kGiB)) {
@@ -86,7 +86,7 @@ Verdict outOfMemory(const Facts& facts) {
 }
 
 Verdict indexOverflow(const Facts& facts) {
-  if (!facts.hasAny({MemoryFault, ApertureViolation}) && !(facts.has(Garbage) && facts.has(IndexOverflow)))
+  if (!facts.hasAny({MemoryFault, ApertureViolation}) && (!facts.has(Garbage) || !facts.has(IndexOverflow)))
     return std::nullopt;
   const bool large = facts.largestOperand && facts.largestOperand->value >= 2 * kGiB;
   if (!large && !facts.hasAny({IndexOverflow, SmallerWorks})) return std::nullopt;
