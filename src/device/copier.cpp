@@ -4,6 +4,7 @@
 
 #include "device/clock.h"
 #include "device/status.h"
+#include "engine/reports.h"
 
 namespace gfxrun::device {
 namespace {
@@ -72,6 +73,7 @@ void Copier::advance(const std::shared_ptr<Job>& job) {
 
 void Copier::execute(const Copy& copy, Signal& completion) {
   const uint64_t start = gpuTicks();
+  const engine::Clock::time_point began = engine::Clock::now();
   for (uint64_t slice = 0; slice < copy.slices; ++slice) {
     for (uint64_t row = 0; row < copy.rows; ++row) {
       const auto rowOf = [&](const Copy::Side& side) {
@@ -80,6 +82,7 @@ void Copier::execute(const Copy& copy, Signal& completion) {
       memory_.copy(rowOf(copy.destination), rowOf(copy.source), copy.width);
     }
   }
+  engine::Reports::instance().addCopy(copy.slices * copy.rows * copy.width, began, engine::Clock::now());
   completion.complete(start);
 }
 

@@ -7,8 +7,8 @@
 
 #include "binary/code_object.h"
 #include "device/status.h"
-#include "device/threads.h"
 #include "support/text.h"
+#include "support/threads.h"
 
 namespace gfxrun::device {
 namespace {

@@ -6,7 +6,7 @@
 #include "device/clock.h"
 #include "device/runtime.h"
 #include "device/status.h"
-#include "device/threads.h"
+#include "support/threads.h"
 
 namespace gfxrun::device {
 

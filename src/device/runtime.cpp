@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "device/threads.h"
+#include "support/threads.h"
 
 namespace gfxrun::device {
 namespace {

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <vector>
 
-#include "device/threads.h"
+#include "support/threads.h"
 
 namespace gfxrun::device {
 namespace {

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <functional>
 
-namespace gfxrun::device {
+namespace gfxrun {
 
 /// Blocks every POSIX signal in this thread for a while. Threads started meanwhile keep them blocked for good, so
 /// the program's handlers run only in its own threads.
@@ -21,4 +21,4 @@ class PosixSignalsBlocked {
 /// Starts a thread that nobody joins: the program may exit or fork at any time, whatever the GPU is doing.
 void startThread(const char* name, std::function<void()> body);
 
-}  // namespace gfxrun::device
+}  // namespace gfxrun

@@ -1,11 +1,11 @@
-#include "device/threads.h"
+#include "support/threads.h"
 
 #include <pthread.h>
 
 #include <cfenv>
 #include <thread>
 
-namespace gfxrun::device {
+namespace gfxrun {
 
 PosixSignalsBlocked::PosixSignalsBlocked() {
   sigset_t all;
@@ -25,4 +25,4 @@ void startThread(const char* name, std::function<void()> body) {
   }).detach();
 }
 
-}  // namespace gfxrun::device
+}  // namespace gfxrun

@@ -1,0 +1,1 @@
+gfxrun_room(ir gfxrun_support)

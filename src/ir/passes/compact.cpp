@@ -1,0 +1,46 @@
+#include <algorithm>
+
+#include "ir/passes/passes.h"
+
+namespace gfxrun::ir {
+namespace {
+
+void noteTraits(Traits& traits, const Inst& inst) {
+  if (inst.op == Op::Kernarg) traits.kernargBytes = std::max<uint32_t>(traits.kernargBytes, inst.imm + 4);
+  if (inst.op == Op::LocalId) traits.usesLocalIds = true;
+  if (inst.op == Op::Service) {
+    const auto service = static_cast<Service>(inst.imm);
+    traits.waits |= service == Service::Yield || service == Service::Sleep || service == Service::GridBarrier;
+    traits.suspends |= traits.waits || service == Service::Barrier;
+  }
+}
+
+}  // namespace
+
+void compact(Function& function) {
+  Function dense;
+  dense.traits = {.waveSize = function.waveSize(), .flushDenormals = function.traits.flushDenormals};
+  dense.shapes = std::move(function.shapes);
+  std::vector<Value> renamed(function.insts.size(), Value::None);
+  const auto carry = [&](Value& value) {
+    Value& known = renamed[indexOf(value)];
+    if (known == Value::None) {
+      const Inst& inst = function[value];
+      known = inst.op == Op::LaneConst ? dense.laneConstant(inst.type, function.laneConstants[inst.imm])
+              : isLeaf(inst.op)        ? dense.leaf(inst.op, inst.type, inst.imm)
+                                       : dense.create(inst, function.operands(value));
+      noteTraits(dense.traits, inst);
+    }
+    value = known;
+  };
+  dense.blocks = std::move(function.blocks);
+  for (Block& block : dense.blocks) {
+    std::ranges::for_each(block.phis, carry);
+    std::ranges::for_each(block.body, carry);
+  }
+  // Only leaves are left to carry, and they have no operands that could move the pool.
+  dense.forEachUse(carry);
+  function = std::move(dense);
+}
+
+}  // namespace gfxrun::ir

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/expr.h"
+#include "ir/function.h"
+
+// Every pass takes a function whose blocks are in order, and leaves it so.
+
+namespace gfxrun::ir {
+
+/// The passes that every engine wants, in their order.
+void optimize(Function& function);
+
+/// Emits each instruction again, in order, which folds it and merges it with its equals. `rewrite` may give another
+/// value for an instruction, whose operands are by then up to date; instructions that it emits come in its place.
+/// It gives an empty Expr to keep the instruction.
+void rebuild(Function& function, const std::function<Expr(Expr)>& rewrite = {});
+
+/// Folds instructions, phis and branches, merges blocks, and removes what nothing uses.
+void simplify(Function& function);
+void removeDeadCode(Function& function);
+
+/// Finds which phis are uniform, assuming the best of each loop.
+void inferUniformity(Function& function);
+
+/// Makes one phi of the two halves of a 64-bit value. Returns whether it found any.
+bool joinWidePhis(Function& function);
+/// Lets a mask cross blocks as a mask, not as the bits of a scalar register.
+bool convertMaskPhis(Function& function);
+
+/// Replaces a mask with an earlier one that is provably equal: after a divergent region EXEC is what it was before.
+void simplifyMasks(Function& function);
+/// Drops the merging of inactive lanes' old values wherever no one looks at those lanes.
+void dropInactiveLanes(Function& function);
+
+/// Replaces the composite operations, but for those that `isNative` accepts.
+void expandComposites(Function& function, const std::function<bool(const Inst&)>& isNative = {});
+
+/// Adds a Yield to each loop that may be waiting for another wave.
+void placeYields(Function& function);
+
+/// Renumbers the instructions densely, in order, and fills in the function's traits.
+void compact(Function& function);
+
+}  // namespace gfxrun::ir

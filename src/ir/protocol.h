@@ -1,0 +1,57 @@
+#pragma once
+
+// What the runtime asks of the translator program, and what it gets back.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace gfxrun::ir {
+
+enum class Product : uint8_t {
+  Ir,        ///< A serialised Function of simple operations, for the interpreter.
+  HostCode,  ///< A HostCodeHeader, then position-independent x86-64 code.
+  Ptx,
+  Description,  ///< Of the instruction at `options`: its text, then a `function\tfile\tline` line for each frame.
+  Problems,     ///< Why the kernel cannot run; empty if it can.
+  AssemblyText,
+  IrText,
+  LlvmText,
+};
+
+enum class HostIsa : uint8_t { Sse2, Avx2, Avx512, Avx512Vnni };
+
+/// Facts about a launch that code may be specialised for. Zero means unknown.
+struct Variant {
+  std::array<uint16_t, 3> groupSize{};  ///< Every group has this size.
+  uint16_t groupSizeArgument = 0;       ///< The offset of three 16-bit arguments that hold it too.
+
+  auto operator<=>(const Variant&) const = default;
+};
+
+/// It has no padding, so that its bytes can key the cache.
+struct Request {
+  uint64_t address = 0;  ///< Of a kernel's descriptor, in the code object.
+  Variant variant;
+  Product product = Product::Ir;
+  HostIsa isa = HostIsa::Avx2;
+  bool optimize = true;
+  uint8_t checks = 0;
+  uint32_t options = 0;  ///< The product's own.
+};
+
+using ObjectHash = std::array<uint64_t, 2>;
+
+// A request travels as the Request, the ObjectHash, and the code object or nothing. An answer is an Outcome and bytes.
+enum class Outcome : uint8_t { Done, NeedsObject, Failed };
+
+/// The translator's end of the socket.
+inline constexpr int kTranslatorSocket = 3;
+
+[[nodiscard]] bool sendMessage(int socket, std::string_view message);
+/// Empty if the other end has gone.
+std::optional<std::string> receiveMessage(int socket);
+
+}  // namespace gfxrun::ir

@@ -1,0 +1,63 @@
+#pragma once
+
+// How code on the host's CPU, interpreted or compiled, meets the engine that runs it.
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "ir/function.h"
+
+namespace gfxrun::ir {
+
+/// Addresses that were found to be accessible. Each access keeps one, so that most need two comparisons only.
+struct Range {
+  uint64_t first = ~uint64_t{0};
+  uint64_t end = uint64_t{1} << 32;  ///< Large enough to subtract any access's size from.
+};
+inline constexpr unsigned kRangesPerKernel = 256;
+
+inline constexpr uint32_t kLdsCapacity = 64 << 10;
+/// Spare memory on each side of LDS. Compiled code limits a base address once, and then adds offsets freely.
+inline constexpr uint32_t kLdsMargin = 512 << 10;
+/// Spare memory after a wave's scratch, likewise.
+inline constexpr uint32_t kScratchMargin = 4096;
+
+struct AccessSite {
+  uint32_t pc = 0;
+  uint16_t range = 0;  ///< Which of the kernel's ranges.
+  Op op = Op::Load;
+  bool perLane = true;  ///< Otherwise there is one address, and `data` holds single words.
+
+  [[nodiscard]] constexpr uint64_t encode() const { return std::bit_cast<uint64_t>(*this); }
+};
+
+struct WaveContext {
+  std::array<uint64_t, static_cast<size_t>(Input::Count)> inputs{};
+  const uint32_t* localIds = nullptr;  ///< kMaxWaveSize for each dimension.
+  const std::byte* kernargs = nullptr;
+  std::byte* lds = nullptr;
+  std::byte* scratch = nullptr;  ///< Word w of lane l is word w * waveSize + l.
+  Range* ranges = nullptr;
+  uint64_t bufferBase = 0;  ///< These two are set before an access to Space::Buffer.
+  uint32_t bufferLimit = 0;
+  uint32_t yieldCountdown = 0;  ///< Service::Yield is called only when this, decremented, is zero.
+
+  /// Any access. `address` is a vector of B32 or B64. `data` holds one vector for each word, in and out.
+  void (*access)(WaveContext*, MemoryAccess, AccessSite, uint64_t mask, const void* address, uint32_t* data) = nullptr;
+  uint64_t (*service)(WaveContext*, Service, uint64_t operand, uint32_t pc) = nullptr;
+  void (*library)(LibraryCall, unsigned waveSize, const uint32_t* operands, uint32_t* results) = nullptr;
+  void (*trap)(WaveContext*, TrapKind, uint32_t pc) = nullptr;  ///< Does not return.
+
+  uint64_t& input(Input which) { return inputs[static_cast<size_t>(which)]; }
+};
+
+using WaveEntry = void (*)(WaveContext*);
+
+struct alignas(64) HostCodeHeader {
+  Traits traits;
+  uint32_t entry = 0;  ///< From the start of this header.
+};
+
+}  // namespace gfxrun::ir
