@@ -1,0 +1,75 @@
+#include "translator/decode/decoder.h"
+
+#include <llvm-c/Disassembler.h>
+#include <llvm-c/Target.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "support/error.h"
+
+namespace gfxrun::translator {
+
+void Decoder::ContextDeleter::operator()(void* context) const { LLVMDisasmDispose(context); }
+
+Decoder::Decoder(const gpus::Target& target, unsigned waveSize) {
+  LLVMInitializeAMDGPUTargetInfo();
+  LLVMInitializeAMDGPUTargetMC();
+  LLVMInitializeAMDGPUDisassembler();
+  const std::string features = fmt::format("+wavefrontsize{}{}", waveSize, target.major >= 11 ? ",+real-true16" : "");
+  context_.reset(LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", std::string(target.name).c_str(), features.c_str(),
+                                             nullptr, 0, nullptr, nullptr));
+  if (!context_) fail("LLVM cannot decode {} code", target.name);
+}
+
+Decoder& Decoder::shared(const gpus::Target& target, unsigned waveSize) {
+  static std::map<std::pair<const gpus::Target*, unsigned>, Decoder> decoders;
+  return decoders.try_emplace({&target, waveSize}, target, waveSize).first->second;
+}
+
+const Instruction& Decoder::decode(std::span<const std::byte> bytes) {
+  // Long enough for any instruction, image ones included.
+  std::array<uint32_t, 5> words{};
+  const size_t available = std::min(bytes.size(), sizeof words);
+  if (available != 0) std::memcpy(words.data(), bytes.data(), available);
+
+  const uint64_t shortKey = words[0];
+  const uint64_t longKey = shortKey | uint64_t{words[1]} << 32;
+  for (const uint64_t key : {shortKey, longKey}) {
+    for (auto [it, end] = byFirstWords_.equal_range(key); it != end; ++it) {
+      const Instruction& known = *it->second;
+      if (known.size <= available && std::memcmp(known.words.data(), words.data(), known.size) == 0) return known;
+    }
+  }
+
+  std::array<char, 512> text{};
+  const auto disassemble = [&](std::array<uint32_t, 5> encoding) {
+    return LLVMDisasmInstruction(context_.get(), reinterpret_cast<uint8_t*>(encoding.data()), available, 0, text.data(),
+                                 text.size());
+  };
+  size_t size = available < 4 ? 0 : disassemble(words);
+  // RDNA's long v_cmpx ignores its destination field. Older compilers leave it zero, and LLVM now insists on EXEC.
+  constexpr uint32_t kLongComparison = 0xd4;
+  if (size == 0 && words[0] >> 24 == kLongComparison)
+    size = disassemble({(words[0] & ~0xffU) | kExec, words[1], words[2]});
+  Instruction& instruction = instructions_.emplace_back();
+  if (size == 0) {
+    instruction.text = available < 4 ? "(outside the code)" : fmt::format(".long {:#010x}", words[0]);
+    return instruction;
+  }
+  instruction = parseInstruction(text.data());
+  instruction.size = size;
+  std::copy_n(words.begin(), std::min(size / 4, instruction.words.size()), instruction.words.begin());
+  if (size <= sizeof instruction.words) byFirstWords_.emplace(size == 4 ? shortKey : longKey, &instruction);
+  return instruction;
+}
+
+void Decoder::forgetIfLarge() {
+  constexpr size_t kMostRemembered = 150'000;
+  if (instructions_.size() <= kMostRemembered) return;
+  byFirstWords_.clear();
+  instructions_.clear();
+}
+
+}  // namespace gfxrun::translator

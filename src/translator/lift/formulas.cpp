@@ -1,0 +1,70 @@
+#include "translator/lift/formulas.h"
+
+namespace gfxrun::translator {
+namespace {
+
+Expr countZeros(Op op, Expr a) {
+  if (!a.isWide()) return apply(op, a);
+  const Expr nearer = op == Op::TrailingZeros ? low(a) : high(a);
+  const Expr farther = op == Op::TrailingZeros ? high(a) : low(a);
+  return select(eq(nearer, 0), apply(op, farther) + 32, apply(op, nearer));
+}
+
+Expr flushHalf(Expr bits) { return select(eq(bits & kHalf.infinity(), 0), bits & kHalf.signBit(), bits); }
+
+}  // namespace
+
+Expr mulHighU(Expr a, Expr b) { return high(zext(a) * zext(b)); }
+Expr mulHighS(Expr a, Expr b) { return high(sext(a) * sext(b)); }
+Expr firstOneFromBottom(Expr a) { return select(eq(a, 0), -1, countZeros(Op::TrailingZeros, a)); }
+Expr firstOneFromTop(Expr a) { return select(eq(a, 0), -1, countZeros(Op::LeadingZeros, a)); }
+Expr firstNonSignBit(Expr a) { return firstOneFromTop(a ^ ashr(a, a.width() - 1)); }
+Expr lowOnes(Expr like, Expr width) { return (like.like(1) << width) - 1; }
+
+Expr joinHalves(Expr lowHalf, Expr highHalf) { return (lowHalf & 0xffff) | highHalf << 16; }
+
+WithCarry addWithCarry(Expr a, Expr b, Expr carry) {
+  return {apply(Op::AddWithCarry, a, b, carry), apply(Op::Carry, a, b) | (carry & eq(a + b, -1))};
+}
+
+WithCarry subtractWithBorrow(Expr a, Expr b, Expr borrow) {
+  return {apply(Op::SubWithBorrow, a, b, borrow), ltU(a, b) | (borrow & eq(a, b))};
+}
+
+Expr fmaForHalf(Expr a, Expr b, Expr c) {
+  // The product is exact. Knuth's two-sum gives what the addition lost, and the sum is then rounded to odd.
+  const Expr product = fmul(a, b);
+  const Expr sum = fadd(product, c);
+  const Expr partOfC = fsub(sum, product);
+  const Expr lost = fadd(fsub(product, fsub(sum, partOfC)), fsub(c, partOfC));
+  return select(flt(a.real(0), fabs(lost)), (sum + ashr(lost ^ sum, 31)) | 1, sum);
+}
+
+Expr quieted(Expr a) { return fmax(a, a); }
+Expr minimum(Expr a, Expr b) { return select(apply(Op::FUnordered, a, b), fadd(a, b), fmin(a, b)); }
+Expr maximum(Expr a, Expr b) { return select(apply(Op::FUnordered, a, b), fadd(a, b), fmax(a, b)); }
+
+Expr alwaysFlushed(Expr value) { return value.function().traits.flushDenormals ? value : flush(value); }
+
+Expr floatFromBits(Wave& wave, Expr bits, unsigned width) {
+  const bool keeps = wave.mode.keepsDenormalInputs(width);
+  if (width == 16) return apply(Op::F32FromF16, keeps ? bits : flushHalf(bits));
+  return keeps ? bits : alwaysFlushed(bits);
+}
+
+Expr floatToBits(Wave& wave, Expr value, unsigned width) {
+  if (wave.mode.rounding(width) != 0) unsupported();
+  const bool keeps = wave.mode.keepsDenormalResults(width);
+  if (width != 16) return keeps ? value : alwaysFlushed(value);
+  Expr bits = apply(Op::F16FromF32, value);
+  if (wave.mode.clampsHalfOverflow()) bits = bits - toInteger(eq(bits & 0x7fff, kHalf.infinity()) & ~isInfinite(value));
+  return keeps ? bits : flushHalf(bits);
+}
+
+Expr clampFloat(const Wave& wave, Expr value) {
+  const Expr one = value.real(1);
+  const Expr clamped = select(flt(value.real(0), value), select(flt(value, one), value, one), 0);
+  return wave.mode.dx10Clamp() ? clamped : select(isNan(value), value, clamped);
+}
+
+}  // namespace gfxrun::translator

@@ -1,0 +1,94 @@
+#include "translator/lift/lift.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "translator/lift/meanings.h"
+#include "translator/lift/program.h"
+
+namespace gfxrun::translator {
+namespace {
+
+/// Firmware that preloads arguments skips the code that would load them.
+constexpr uint32_t kPreloadPrologueSize = 256;
+
+/// The host can flush denormals for free, but only for every float at once and for the whole kernel.
+bool canFlushThroughout(const Program& program, const binary::KernelDescriptor& descriptor) {
+  const Mode mode{.bits = descriptor.floatMode()};
+  if (mode.keepsDenormalInputs(32) || mode.keepsDenormalResults(32)) return false;
+  return std::ranges::none_of(program.nodes(), [](const Node& node) {
+    return node.code != nullptr && std::ranges::any_of(node.code->instructions, [](const Instruction* instruction) {
+             const std::string& name = instruction->mnemonic;
+             return name.find("f64") != std::string::npos || name == "s_denorm_mode" ||
+                    (name.starts_with("s_setreg") && instruction->text.find("MODE") != std::string::npos);
+           });
+  });
+}
+
+void liftOne(Wave& wave, const Instruction& instruction) {
+  if (instruction.mnemonic.empty()) throw TrapHere{TrapKind::Illegal};
+  const Meaning* meaning = Meanings::all().find(instruction.mnemonic);
+  if (meaning == nullptr) unsupported();
+  (*meaning)(wave, instruction);
+}
+
+/// The trap that the code runs into, if any.
+std::optional<Terminator> liftCode(Wave& wave, const CodeBlock& code) {
+  uint32_t pc = code.begin;
+  try {
+    for (const Instruction* instruction : code.instructions) {
+      wave.beginInstruction(pc, instruction->size);
+      liftOne(wave, *instruction);
+      for (const Instruction& partner : instruction->partner) liftOne(wave, partner);
+      wave.endInstruction();
+      pc += instruction->size;
+    }
+  } catch (const TrapHere& trap) {
+    return Terminator{.exit = Exit::Trap, .trap = trap.kind, .pc = pc};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Function lift(const binary::CodeObject& object, const binary::Kernel& kernel) {
+  if (object.target() == nullptr) fail("gfxrun cannot run code for {}", object.targetId().processor);
+  if (object.imageSize() >> 32 != 0) fail("the code object is larger than 4 GiB");
+  const binary::KernelDescriptor& descriptor = kernel.descriptor;
+  Function function;
+  function.traits.waveSize = object.target()->major >= 10 ? descriptor.waveSize() : 64;
+  Decoder& decoder = Decoder::shared(*object.target(), function.waveSize());
+  decoder.forgetIfLarge();
+  const Program program(object, decoder,
+                        kernel.entryAddress + (descriptor.preloadedKernargWords() != 0 ? kPreloadPrologueSize : 0));
+  function.traits.flushDenormals = canFlushThroughout(program, descriptor);
+  for (const Node& node : program.nodes()) function.blocks.push_back({.end = node.end});
+  const std::vector<BlockId> nodeOfBlock = orderBlocks(function);
+
+  Wave wave(function, object, kernel);
+  std::vector<std::optional<Mode>> modes(function.blocks.size());
+  std::vector<std::pair<BlockId, Terminator>> traps;
+  startWave(wave);
+  modes[0] = wave.mode;
+  for (BlockId id = 0; id < function.blocks.size(); ++id) {
+    const Node& node = program.nodes()[nodeOfBlock[id]];
+    wave.enter(id);
+    wave.mode = *modes[id];
+    wave.returnAddress = node.returnAddress;
+    if (node.expectedTarget) wave.branchIf(eq(wave.jumpTarget() - wave.input(Input::CodeBase), *node.expectedTarget));
+    std::optional<Terminator> trap = node.code != nullptr ? liftCode(wave, *node.code) : std::nullopt;
+    for (const BlockId successor : function.blocks[id].end.successors()) {
+      if (!modes[successor]) modes[successor] = wave.mode;
+      if (!trap && modes[successor] != wave.mode)
+        trap = {.exit = Exit::Trap, .trap = TrapKind::Unsupported, .pc = node.end.pc};
+    }
+    if (trap) traps.emplace_back(id, *trap);
+  }
+  // The graph had to stay as it was until the registers were resolved.
+  wave.finish();
+  for (const auto& [id, trap] : traps) function.blocks[id].end = trap;
+  if (!traps.empty()) orderBlocks(function);
+  return function;
+}
+
+}  // namespace gfxrun::translator

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "binary/code_object.h"
+#include "ir/function.h"
+
+namespace gfxrun::translator {
+
+/// A kernel and all that it calls, as unoptimised wave IR. An instruction with no meaning becomes a trap.
+ir::Function lift(const binary::CodeObject& object, const binary::Kernel& kernel);
+
+}  // namespace gfxrun::translator

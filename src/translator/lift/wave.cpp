@@ -1,0 +1,188 @@
+#include "translator/lift/wave.h"
+
+#include <bit>
+
+namespace gfxrun::translator {
+namespace {
+
+// Scalar registers are the first variables. EXEC is kept as a mask, in the place of its low half.
+constexpr unsigned kScc = kScalarRegisters;
+constexpr unsigned kJumpTarget = kScc + 1;
+constexpr unsigned kFirstVector = kJumpTarget + 1;
+
+std::vector<Variables::Declaration> declareRegisters() {
+  std::vector<Variables::Declaration> declared(kFirstVector);
+  declared.resize(kFirstVector + kVectorRegisters, {.perLane = true});
+  declared[kExec] = {Type::B1, true, kByExec};
+  declared[kScc] = {.type = Type::B1};
+  declared[kJumpTarget] = {.type = Type::B64};
+  return declared;
+}
+
+uint64_t bitsOfConstant(const Operand& operand, Number number) {
+  const unsigned width = widthOf(number);
+  if (operand.kind == OperandKind::Float) {
+    if (width == 64) return std::bit_cast<uint64_t>(operand.real);
+    if (width == 16 && isFloat(number)) return std::bit_cast<uint16_t>(static_cast<_Float16>(operand.real));
+    return std::bit_cast<uint32_t>(static_cast<float>(operand.real));
+  }
+  const auto bits = static_cast<uint64_t>(operand.integer);
+  if (operand.kind != OperandKind::Literal || width != 64 || bits >> 32 != 0) return bits;
+  if (isFloat(number)) return bits << 32;
+  return isSigned(number) ? static_cast<uint64_t>(int64_t{static_cast<int32_t>(bits)}) : bits;
+}
+
+}  // namespace
+
+Wave::Wave(Function& function, const binary::CodeObject& object, const binary::Kernel& kernel)
+    : object_(object), kernel_(kernel), builder_(function), variables_(function, declareRegisters()) {}
+
+bool Wave::hasArchitectedScratch() const { return target().major >= 11 || target().family == gpus::Family::Cdna3; }
+
+Expr Wave::service(Service which, Expr operand) {
+  return wrap(builder_.emit(Op::Service, {(operand ? operand : u64(0)).value()}, static_cast<uint64_t>(which)));
+}
+
+void Wave::stage(unsigned variable, Expr value) { staged_.emplace_back(variable, value.value()); }
+
+Expr Wave::sgpr(unsigned index) {
+  if (index >= kScalarRegisters) throw TrapHere{TrapKind::Illegal};
+  if (index == kNull) return u32(0);
+  if (index == kExec) return size() == 32 ? ballot(exec()) : low(ballot(exec()));
+  if (index == kExec + 1 && size() == 64) return high(ballot(exec()));
+  return wrap(variables_.read(index));
+}
+
+void Wave::setSgpr(unsigned index, Expr value) {
+  if (index >= kScalarRegisters) throw TrapHere{TrapKind::Illegal};
+  if (index == kExec) {
+    setExec(toMask(size() == 32 ? value : pack(value, sgpr(kExec + 1))));
+  } else if (index == kExec + 1 && size() == 64) {
+    setExec(toMask(pack(sgpr(kExec), value)));
+  } else if (index != kNull) {
+    stage(index, value);
+  }
+}
+
+Expr Wave::vgprInAllLanes(unsigned index) {
+  if (index >= kVectorRegisters) throw TrapHere{TrapKind::Illegal};
+  return wrap(variables_.read(kFirstVector + index));
+}
+
+Expr Wave::vgpr(unsigned index) {
+  const Expr whole = vgprInAllLanes(index);
+  return whole.op() == Op::Select && whole[0].is(exec()) ? whole[1] : whole;
+}
+
+void Wave::setVgprInAllLanes(unsigned index, Expr value) {
+  if (index >= kVectorRegisters) throw TrapHere{TrapKind::Illegal};
+  stage(kFirstVector + index, value);
+}
+
+void Wave::setVgpr(unsigned index, Expr value) {
+  setVgprInAllLanes(index, selectByExec(exec(), value, vgprInAllLanes(index)));
+}
+
+Expr Wave::indexedVgpr(unsigned first, Expr offset) {
+  Expr value = vgpr(0);  // What the hardware reads past the last register.
+  for (unsigned index = first; index < std::min(descriptor().allocatedVgprs(target()), kFirstAccumulator); ++index) {
+    value = select(eq(offset, index - first), vgpr(index), value);
+  }
+  return value;
+}
+
+void Wave::setIndexedVgpr(unsigned first, Expr offset, Expr value) {
+  for (unsigned index = first; index < std::min(descriptor().allocatedVgprs(target()), kFirstAccumulator); ++index) {
+    setVgpr(index, select(eq(offset, index - first), value, vgpr(index)));
+  }
+}
+
+Expr Wave::exec() { return wrap(variables_.read(kExec)); }
+void Wave::setExec(Expr mask) { stage(kExec, mask); }
+Expr Wave::scc() { return wrap(variables_.read(kScc)); }
+void Wave::setScc(Expr condition) { stage(kScc, condition); }
+Expr Wave::jumpTarget() { return wrap(variables_.read(kJumpTarget)); }
+void Wave::setJumpTarget(Expr address) { stage(kJumpTarget, address); }
+
+Expr Wave::readNamed(const Operand& operand, Number number) {
+  constexpr uint64_t kApertureEnd = 0xffff'ffff;
+  const std::string& name = operand.name;
+  Expr value;
+  if (name == "src_shared_base") value = u64(kSharedAperture);
+  if (name == "src_shared_limit") value = u64(kSharedAperture + kApertureEnd);
+  if (name == "src_private_base") value = u64(kPrivateAperture);
+  if (name == "src_private_limit") value = u64(kPrivateAperture + kApertureEnd);
+  if (name == "src_scc") value = zext(toInteger(scc()));
+  if (name == "src_vccz") value = zext(toInteger(~anyLane(vcc())));
+  if (name == "src_execz") value = zext(toInteger(~anyLane(exec())));
+  if (!value) unsupported();
+  return widthOf(number) == 64 ? value : low(value);
+}
+
+Expr Wave::readWord(const Operand& operand, unsigned word, Number number) {
+  switch (operand.kind) {
+    case OperandKind::Scalar: return sgpr(operand.first == kNull ? kNull : operand.first + word);
+    case OperandKind::Vector: return vgpr(operand.first + word);
+    case OperandKind::Named: return readNamed(operand, Number::U32);
+    case OperandKind::Off: return u32(0);
+    default: return u32(bitsOfConstant(operand, number));
+  }
+}
+
+Expr Wave::read(const Operand& operand, Number number) {
+  if (widthOf(number) != 64) return readWord(operand, 0, number);
+  if (operand.kind == OperandKind::Named) return readNamed(operand, number);
+  if (!operand.isScalar() && !operand.isVector()) return u64(bitsOfConstant(operand, number));
+  return pack(readWord(operand, 0), readWord(operand, 1));
+}
+
+void Wave::writeWord(const Operand& operand, unsigned word, Expr value) {
+  if (operand.isVector()) {
+    setVgpr(operand.first + word, value);
+  } else if (!operand.isScalar()) {
+    unsupported();
+  } else if (operand.first != kNull) {
+    setSgpr(operand.first + word, value);
+  }
+}
+
+void Wave::write(const Operand& operand, Expr value) {
+  if (!value.isWide()) {
+    writeWord(operand, 0, value);
+  } else if (operand.isScalar() && operand.first == kExec && size() == 64) {
+    setExec(toMask(value));
+  } else {
+    writeWord(operand, 0, low(value));
+    writeWord(operand, 1, high(value));
+  }
+}
+
+Expr Wave::vcc() { return toMask(size() == 32 ? sgpr(kVcc) : pack(sgpr(kVcc), sgpr(kVcc + 1))); }
+
+Expr Wave::readMask(const Operand& operand) {
+  const Expr mask = toMask(read(operand, size() == 32 ? Number::U32 : Number::U64));
+  return mask.op() == Op::And && mask[0].is(exec()) ? mask[1] : mask;
+}
+
+void Wave::writeMask(const Operand& operand, Expr mask) { write(operand, ballot(andExec(exec(), mask))); }
+
+void Wave::branchIf(Expr condition) { function().blocks[builder_.block()].end.condition = condition.value(); }
+
+void Wave::enter(BlockId block) {
+  builder_.setBlock(block);
+  builder_.setPc(function().blocks[block].end.pc);
+  variables_.enter(block);
+}
+
+void Wave::beginInstruction(uint32_t pc, uint32_t size) {
+  builder_.setPc(pc);
+  nextPc = pc + size;
+  staged_.clear();
+}
+
+void Wave::endInstruction() {
+  for (const auto& [variable, value] : staged_) variables_.write(variable, value);
+  staged_.clear();
+}
+
+}  // namespace gfxrun::translator

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "binary/code_object.h"
+#include "ir/expr.h"
+#include "ir/variables.h"
+#include "translator/decode/instruction.h"
+
+namespace gfxrun::translator {
+
+using namespace ir;  // Meanings are written in the IR's expressions.
+
+/// Thrown by a meaning to end the block in a trap at its instruction.
+struct TrapHere {
+  TrapKind kind;
+};
+
+/// This form of the instruction has no meaning yet.
+[[noreturn]] inline void unsupported() { throw TrapHere{TrapKind::Unsupported}; }
+
+/// How an operand's bits are understood.
+enum class Number : uint8_t {
+  U16,  ///< Read extended to 32 bits; written as the low 16.
+  I16,
+  F16,     ///< Read as the equal f32, and rounded from an f32 when written.
+  RawF16,  ///< The bits of a float, with its sign modifiers applied and nothing else.
+  U32,
+  I32,
+  F32,
+  RawF32,
+  U64,
+  I64,
+  F64,
+  RawF64,
+};
+
+constexpr unsigned widthOf(Number number) { return number <= Number::RawF16 ? 16 : number <= Number::RawF32 ? 32 : 64; }
+constexpr bool isSigned(Number number) { return static_cast<unsigned>(number) % 4 == 1; }
+constexpr bool isArithmeticFloat(Number number) { return static_cast<unsigned>(number) % 4 == 2; }
+constexpr bool isFloat(Number number) { return static_cast<unsigned>(number) % 4 >= 2; }
+
+/// The state that changes what instructions mean. It must be the same on every path to an instruction.
+struct Mode {
+  uint32_t bits = 0;            ///< The hardware's MODE register.
+  uint8_t indexedOperands = 0;  ///< From s_set_gpr_idx_on: a bit for each of three sources, and one for the result.
+
+  [[nodiscard]] unsigned rounding(unsigned width) const { return bits >> (width == 32 ? 0 : 2) & 3; }
+  [[nodiscard]] bool keepsDenormalInputs(unsigned width) const { return (bits >> (width == 32 ? 4 : 6) & 1) != 0; }
+  [[nodiscard]] bool keepsDenormalResults(unsigned width) const { return (bits >> (width == 32 ? 5 : 7) & 1) != 0; }
+  [[nodiscard]] bool dx10Clamp() const { return (bits >> 8 & 1) != 0; }
+  [[nodiscard]] bool ieee() const { return (bits >> 9 & 1) != 0; }
+  [[nodiscard]] bool clampsHalfOverflow() const { return (bits >> 23 & 1) != 0; }
+  bool operator==(const Mode&) const = default;
+};
+
+/// A wave's registers, as an instruction's meaning sees them. Writes take effect together when the instruction ends.
+class Wave {
+ public:
+  Wave(Function& function, const binary::CodeObject& object, const binary::Kernel& kernel);
+
+  Mode mode;
+  uint32_t nextPc = 0;
+  uint64_t returnAddress = 0;  ///< For the call that ends this block, relative to the code's base.
+
+  [[nodiscard]] const gpus::Target& target() const { return *object_.target(); }
+  [[nodiscard]] const binary::CodeObject& object() const { return object_; }
+  [[nodiscard]] const binary::KernelDescriptor& descriptor() const { return kernel_.descriptor; }
+  [[nodiscard]] Function& function() const { return builder_.function(); }
+  [[nodiscard]] unsigned size() const { return function().waveSize(); }
+  /// Whether the hardware, not the kernel, finds each wave's scratch memory.
+  [[nodiscard]] bool hasArchitectedScratch() const;
+
+  Expr wrap(Value value) { return {builder_, value}; }
+  Expr u32(uint64_t bits) { return wrap(function().constant(Type::B32, bits)); }
+  Expr u64(uint64_t bits) { return wrap(function().constant(Type::B64, bits)); }
+  Expr truth(bool holds) { return wrap(function().constant(Type::B1, holds ? 1 : 0)); }
+  Expr input(Input which) { return wrap(function().input(which)); }
+  Expr service(Service which, Expr operand = {});
+  /// The constant whose lane `i` is `valueOf(i)`.
+  template <typename ValueOf>
+  Expr perLane(Type type, ValueOf valueOf) {
+    LaneValues values{};
+    for (unsigned lane = 0; lane < size(); ++lane) values[lane] = valueOf(lane);
+    return wrap(function().laneConstant(type, values));
+  }
+  Expr laneId() {
+    return perLane(Type::B32, [](unsigned lane) { return lane; });
+  }
+
+  Expr sgpr(unsigned index);
+  void setSgpr(unsigned index, Expr value);
+  /// Right in the active lanes; the others may hold anything.
+  Expr vgpr(unsigned index);
+  Expr vgprInAllLanes(unsigned index);
+  /// In the active lanes.
+  void setVgpr(unsigned index, Expr value);
+  void setVgprInAllLanes(unsigned index, Expr value);
+  /// The register `offset` places after `first`, where `offset` is uniform.
+  Expr indexedVgpr(unsigned first, Expr offset);
+  void setIndexedVgpr(unsigned first, Expr offset, Expr value);
+  Expr exec();
+  void setExec(Expr mask);
+  Expr scc();
+  void setScc(Expr condition);
+  Expr vcc();
+  /// Where the last computed jump goes.
+  Expr jumpTarget();
+  void setJumpTarget(Expr address);
+
+  /// An operand's bits, without its modifiers: a B64 for a 64-bit number, else the whole 32-bit register.
+  Expr read(const Operand& operand, Number number = Number::U32);
+  /// One register of several. A constant stands for each of them.
+  Expr readWord(const Operand& operand, unsigned word, Number number = Number::U32);
+  void write(const Operand& operand, Expr value);
+  void writeWord(const Operand& operand, unsigned word, Expr value);
+  /// Right in the active lanes.
+  Expr readMask(const Operand& operand);
+  /// Inactive lanes become zero.
+  void writeMask(const Operand& operand, Expr mask);
+
+  /// Makes the block's branch depend on `condition`.
+  void branchIf(Expr condition);
+
+  void enter(BlockId block);
+  void beginInstruction(uint32_t pc, uint32_t size);
+  void endInstruction();
+  void finish() { variables_.finish(); }
+
+ private:
+  Expr readNamed(const Operand& operand, Number number);
+  void stage(unsigned variable, Expr value);
+
+  const binary::CodeObject& object_;
+  const binary::Kernel& kernel_;
+  Builder builder_;
+  Variables variables_;
+  std::vector<std::pair<unsigned, Value>> staged_;
+};
+
+/// Fills the registers as the hardware does when it starts a wave.
+void startWave(Wave& wave);
+
+}  // namespace gfxrun::translator

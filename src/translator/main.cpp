@@ -1,0 +1,71 @@
+// The helper program that holds LLVM. The runtime starts it with a socket, and it ends when that closes.
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <list>
+#include <thread>
+
+#include "support/files.h"
+#include "support/wire.h"
+#include "translator/products.h"
+
+namespace {
+
+using namespace gfxrun;
+
+struct KnownObject {
+  KnownObject(ir::ObjectHash key, std::string contents)
+      : hash(key), bytes(std::move(contents)), object(asBytes(bytes)) {}
+
+  ir::ObjectHash hash;
+  std::string bytes;
+  binary::CodeObject object;
+};
+
+std::pair<ir::Outcome, std::string> answer(std::list<KnownObject>& recent, std::string_view message) {
+  constexpr size_t kMostObjects = 8;
+  WireReader reader(message);
+  const auto request = reader.read<ir::Request>();
+  const auto hash = reader.read<ir::ObjectHash>();
+  if (auto bytes = reader.read<std::string>(); !bytes.empty()) recent.emplace_front(hash, std::move(bytes));
+  const auto found = std::ranges::find(recent, hash, &KnownObject::hash);
+  if (found == recent.end()) return {ir::Outcome::NeedsObject, {}};
+  recent.splice(recent.begin(), recent, found);
+  if (recent.size() > kMostObjects) recent.pop_back();
+  return {ir::Outcome::Done, translator::make(recent.front().object, request)};
+}
+
+/// A compilation that nobody waits for any more should not go on using the machine.
+void exitWhenAbandoned() {
+  pollfd socket{ir::kTranslatorSocket, POLLRDHUP, 0};
+  while (poll(&socket, 1, -1) <= 0) continue;
+  _exit(0);
+}
+
+}  // namespace
+
+int main() {
+  if (struct stat status{}; fstat(ir::kTranslatorSocket, &status) != 0 || !S_ISSOCK(status.st_mode)) {
+    fmt::print(stderr, "This is a part of gfxrun, which starts it when it is needed. Try `gfxrun inspect`.\n");
+    return 2;
+  }
+  std::thread(exitWhenAbandoned).detach();
+  std::list<KnownObject> recent;
+  while (const auto message = ir::receiveMessage(ir::kTranslatorSocket)) {
+    std::pair<ir::Outcome, std::string> result;
+    try {
+      result = answer(recent, *message);
+    } catch (const std::exception& error) {
+      result = {ir::Outcome::Failed, error.what()};
+    }
+    WireWriter writer;
+    writer(result.first);
+    writer(result.second);
+    if (!ir::sendMessage(ir::kTranslatorSocket, writer.take())) break;
+  }
+  _exit(0);
+}

@@ -1,0 +1,91 @@
+#include "translator/products.h"
+
+#include <set>
+
+#include "ir/passes/passes.h"
+#include "support/error.h"
+#include "translator/decode/decoder.h"
+#include "translator/lift/lift.h"
+#include "translator/lift/program.h"
+#include "translator/source_lines.h"
+
+namespace gfxrun::translator {
+namespace {
+
+const binary::Kernel& kernelOf(const binary::CodeObject& object, const ir::Request& request) {
+  const binary::Kernel* kernel = object.kernelAt(request.address);
+  if (kernel == nullptr) fail("no kernel has its descriptor at {:#x}", request.address);
+  if (object.target() == nullptr) fail("gfxrun cannot run code for {}", object.targetId().processor);
+  return *kernel;
+}
+
+Decoder& decoderFor(const binary::CodeObject& object, const binary::Kernel& kernel) {
+  return Decoder::shared(*object.target(), object.target()->major >= 10 ? kernel.descriptor.waveSize() : 64);
+}
+
+ir::Function forInterpreter(const binary::CodeObject& object, const ir::Request& request) {
+  ir::Function function = prepare(object, request);
+  ir::expandComposites(function);
+  ir::placeYields(function);
+  ir::compact(function);
+  ir::verify(function);
+  return function;
+}
+
+std::string listAssembly(const binary::CodeObject& object, const binary::Kernel& kernel) {
+  const Program program(object, decoderFor(object, kernel), kernel.entryAddress);
+  std::map<uint32_t, const Instruction*> instructions;
+  for (const Node& node : program.nodes()) {
+    if (node.code == nullptr) continue;
+    uint32_t pc = node.code->begin;
+    for (const Instruction* instruction : node.code->instructions)
+      instructions[std::exchange(pc, pc + instruction->size)] = instruction;
+  }
+  std::string text;
+  for (const auto& [pc, instruction] : instructions) {
+    const binary::Function* function = object.functionContaining(pc);
+    if (function != nullptr && function->address == pc) text += fmt::format("{}:\n", function->name);
+    text += fmt::format("  {:<70} ; {:#x}\n", instruction->text, pc);
+  }
+  return text;
+}
+
+std::string listProblems(const binary::CodeObject& object, const binary::Kernel& kernel) {
+  std::set<std::string> unsupported;
+  for (const ir::Block& block : lift(object, kernel).blocks) {
+    if (block.end.exit != ir::Exit::Trap || block.end.trap != ir::TrapKind::Unsupported) continue;
+    unsupported.insert(decoderFor(object, kernel).decode(object.bytesFrom(block.end.pc)).mnemonic);
+  }
+  std::string text;
+  for (const std::string& mnemonic : unsupported)
+    text += (text.empty() ? "unsupported instruction: " : ", ") + mnemonic;
+  return text;
+}
+
+}  // namespace
+
+ir::Function prepare(const binary::CodeObject& object, const ir::Request& request) {
+  ir::Function function = lift(object, kernelOf(object, request));
+  if (request.optimize) {
+    ir::optimize(function);
+  } else {
+    ir::inferUniformity(function);
+  }
+  return function;
+}
+
+std::string make(const binary::CodeObject& object, const ir::Request& request) {
+  const binary::Kernel& kernel = kernelOf(object, request);
+  switch (request.product) {
+    case ir::Product::Ir: return ir::serialize(forInterpreter(object, request));
+    case ir::Product::IrText: return fmt::format("{}: {}", kernel.name, ir::print(forInterpreter(object, request)));
+    case ir::Product::AssemblyText: return listAssembly(object, kernel);
+    case ir::Product::Problems: return listProblems(object, kernel);
+    case ir::Product::Description:
+      return decoderFor(object, kernel).decode(object.bytesFrom(request.options)).text + "\n" +
+             sourceFrames(object, request.options);
+    default: fail("the translator cannot make that");
+  }
+}
+
+}  // namespace gfxrun::translator
