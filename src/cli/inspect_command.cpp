@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/inventory.h"
 #include "cli/output.h"
+#include "engine/inspection.h"
 #include "gpus/spec.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -44,6 +45,23 @@ std::vector<std::string> targetNamesOf(std::span<const FileEntry> files) {
   return names;
 }
 
+/// In the order of engine::ListingForm.
+std::vector<std::string> listingFormNames() { return {"asm", "ir", "llvm", "ptx"}; }
+
+std::vector<std::string> namesOf(std::span<const KernelEntry> kernels) {
+  std::vector<std::string> names(kernels.size());
+  std::ranges::transform(kernels, names.begin(), &KernelEntry::name);
+  return names;
+}
+
+void checkInstructions(const binary::CodeObject& object, std::span<KernelEntry> kernels) {
+  std::vector<std::string> problems = engine::findKernelProblems(object.elf().bytes(), namesOf(kernels));
+  for (size_t index = 0; index < kernels.size(); ++index) {
+    kernels[index].runnable = problems.at(index).empty();
+    kernels[index].problem = std::move(problems[index]);
+  }
+}
+
 class InspectCommand final : public Command {
  public:
   void declare(Options& options) override {
@@ -51,6 +69,8 @@ class InspectCommand final : public Command {
     options.text("-g,--gpu", "SPEC", gpu_, "Only the code that this card or target would load");
     options.text("-k,--kernel", "PATTERN", pattern_,
                  "Only kernels whose name contains PATTERN or matches it as a glob");
+    options.choice("--emit", listingFormNames(), emit_, "Print the kernels' code in this form, for one target");
+    options.flag("--quick", quick_, "Do not check whether each kernel's instructions are supported");
     options.flag("--json", json_, "Print JSON");
     options.text("-o,--output", "FILE", output_, "Write to FILE instead of standard output");
     options.footer(
@@ -65,8 +85,10 @@ class InspectCommand final : public Command {
     std::vector<FileEntry> files = takeInventory(paths_);
     if (device) keepCodeFor(*device, files);
 
+    if (!emit_.empty()) return emitListing(files);
+
     const bool listsKernels = device || !pattern_.empty() || codeSizeOf(files) <= kMaxSizeListedUnasked;
-    if (listsKernels) readKernels(files);
+    if (listsKernels) readKernels(files, quick_ ? nullptr : checkInstructions);
     write(json_ ? inventoryAsJson(files) : inventoryAsText(files));
 
     if (!listsKernels && !json_) printNote("to list kernels too, add --gpu SPEC or --kernel PATTERN");
@@ -76,6 +98,7 @@ class InspectCommand final : public Command {
  private:
   void checkUsage() const {
     if (paths_.empty()) fail("name a file or a folder, as in `gfxrun inspect ./program`");
+    if (json_ && !emit_.empty()) fail("--emit and --json cannot be combined");
     if (output_.empty()) return;
     requireWritable(output_);
     const auto isOutput = [&](const std::string& path) { return sameRegularFile(output_, path); };
@@ -90,8 +113,24 @@ class InspectCommand final : public Command {
     }
   }
 
-  void readKernels(std::vector<FileEntry>& files) {
-    for (FileEntry& file : files) addKernels(file, pattern_, [](const binary::CodeObject&, std::span<KernelEntry>) {});
+  ExitStatus emitListing(std::vector<FileEntry>& files) {
+    const std::vector<std::string> targets = targetNamesOf(files);
+    if (gpu_.empty() && targets.size() > 1) fail("--emit needs --gpu to choose one of {}", joinText(targets, ", "));
+    std::vector<engine::ChosenKernels> chosen;
+    readKernels(files, [&](const binary::CodeObject& object, std::span<KernelEntry> kernels) {
+      const binary::Bytes bytes = object.elf().bytes();
+      chosen.push_back({{bytes.begin(), bytes.end()}, namesOf(kernels)});
+    });
+    if (chosen.empty() && hasCode(files)) printNote("there is no kernel for a supported target");
+    if (!reportProblems(files) || chosen.empty()) return 1;
+    const std::vector<std::string> forms = listingFormNames();
+    write(
+        engine::makeListing(static_cast<engine::ListingForm>(std::ranges::find(forms, emit_) - forms.begin()), chosen));
+    return 0;
+  }
+
+  void readKernels(std::vector<FileEntry>& files, const KernelVisitor& visit) {
+    for (FileEntry& file : files) addKernels(file, pattern_, visit);
     if (pattern_.empty() || !hasCode(files)) return;
     dropTargets(files, [](const TargetEntry& target) { return target.kernels->empty(); });
     if (!hasCode(files)) printNote(fmt::format("no kernel matches '{}'", pattern_));
@@ -119,6 +158,8 @@ class InspectCommand final : public Command {
   std::string gpu_;
   std::string pattern_;
   std::string output_;
+  std::string emit_;
+  bool quick_ = false;
   bool json_ = false;
 };
 

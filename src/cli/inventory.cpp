@@ -70,7 +70,7 @@ void addObject(TargetEntry& target, binary::Bytes bytes, const std::string& patt
   const binary::CodeObject object(bytes);
   target.code.versions.insert(object.version());
   std::vector<KernelEntry> kernels = selectKernels(object, pattern);
-  if (!kernels.empty() && object.target() != nullptr) visit(object, kernels);
+  if (visit && !kernels.empty() && object.target() != nullptr) visit(object, kernels);
   std::ranges::move(kernels, std::back_inserter(*target.kernels));
 }
 

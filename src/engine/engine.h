@@ -11,12 +11,12 @@
 
 #include "engine/memory_map.h"
 #include "gpus/target.h"
+#include "ir/attributes.h"
 
 namespace gfxrun::engine {
 
-/// Flat addresses in these 4 GiB windows reach LDS and scratch. They lie outside every host address space.
-inline constexpr uint64_t kSharedAperture = 0x0001'0000'0000'0000;
-inline constexpr uint64_t kPrivateAperture = 0x0002'0000'0000'0000;
+using ir::kPrivateAperture;
+using ir::kSharedAperture;
 
 /// The rate of the GPUs' real-time counter, which counts CLOCK_MONOTONIC.
 inline constexpr uint64_t kRealTimeHertz = 100'000'000;

@@ -29,6 +29,19 @@ class InspectTest(CommandTest):
         self.assertRegex(text, r"gfx803 .* v6, compressed +unsupported target")
         self.assertIn("shift(float*, int)", text)
 
+    def test_says_whether_each_kernel_can_run(self):
+        def verdicts(*options):
+            return [target["kernels"][0]["runnable"] for target in self.files(*options, LIBRARY)[0]["targets"]]
+
+        self.assertEqual(verdicts(), [False, True, True])
+        self.assertEqual(verdicts("--quick"), [False, None, None])
+
+    def test_emits_the_chosen_kernels(self):
+        listing = self.gfxrun("inspect", "--emit", "asm", "--gpu", "gfx1100", "--kernel", "shift", LIBRARY).stdout
+        self.assertIn("s_endpgm", listing)
+        self.assertNotIn("scale", listing)
+        self.assertIn("needs --gpu", self.gfxrun("inspect", "--emit", "ir", LIBRARY, status=2).stderr)
+
     def test_resources(self):
         (target,) = self.files(SAMPLES / "described.co")[0]["targets"]
         self.assertEqual(target["code_object_versions"], [5])

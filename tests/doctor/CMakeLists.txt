@@ -14,10 +14,7 @@ foreach(target gfx1010 gfx1030 gfx1032)
 endforeach()
 add_custom_target(doctor_patients ALL DEPENDS ${programs})
 
-set(scenarios usage captured_program)
-if(TARGET gfxrun-translator)
-  list(APPEND scenarios snapshot no_code override_hides_build integrated_gpu sleeping_card)
-endif()
+set(scenarios usage captured_program snapshot no_code override_hides_build integrated_gpu sleeping_card)
 foreach(scenario ${scenarios})
   add_test(NAME doctor.live.${scenario} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/live.sh ${GFXRUN_BUILD_BIN_DIR}/gfxrun
                                                 ${CMAKE_CURRENT_BINARY_DIR} ${scenario})

@@ -45,10 +45,6 @@ target_link_libraries(hip_cases_bare PRIVATE hip_launcher)
 hip_program(hip_cases_wave64 SOURCES control parallel TARGETS gfx1100 COMPILE ${bare_compile} -mwavefrontsize64)
 target_link_libraries(hip_cases_wave64 PRIVATE hip_launcher)
 
-if(NOT TARGET gfxrun-translator)
-  return()
-endif()
-
 # hip_tests(NAME PROGRAM TARGETS ... AREAS ...): the tests hip.NAME.TARGET.ENGINE, each on two GPUs of that target.
 function(hip_tests name program)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "TARGETS;AREAS")

@@ -12,10 +12,6 @@ foreach(version 4 5 6)
   target_sources(hsa_test PRIVATE module-v${version}.co)
 endforeach()
 
-if(NOT TARGET hsa-runtime64)
-  return()
-endif()
-
 # A wheel's layout: its own unversioned copy of ROCr, which finds no GPU, beside the code that uses it.
 add_library(bundled_hsa SHARED programs/bundled_hsa.cpp)
 target_link_options(bundled_hsa PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/hsa/exports.map)

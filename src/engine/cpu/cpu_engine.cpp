@@ -1,0 +1,127 @@
+#include "engine/cpu/cpu_engine.h"
+
+#include <cstring>
+
+#include "engine/cpu/thread_pool.h"
+#include "engine/cpu/tiers.h"
+#include "support/text.h"
+
+namespace gfxrun::engine {
+namespace {
+
+/// Kernels load their arguments in blocks, which may reach a little past the last one.
+constexpr size_t kKernargOverread = 64;
+
+class CpuModule : public Module {
+ public:
+  CpuModule(std::span<const std::byte> elf, uint64_t address)
+      : code_(std::make_shared<ObjectCode>(elf)), loadAddress_(address) {}
+
+  [[nodiscard]] uint64_t loadAddress() const { return loadAddress_; }
+
+  std::shared_ptr<KernelForms> kernelAt(uint64_t descriptorAddress) {
+    const binary::Kernel* kernel = code_->object().kernelAt(descriptorAddress - loadAddress_);
+    if (kernel == nullptr) fail("a launch names {:#x}, which is no kernel", descriptorAddress);
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<KernelForms>& forms = kernels_[kernel];
+    if (!forms) forms = std::make_shared<KernelForms>(code_, *kernel);
+    return forms;
+  }
+
+ private:
+  std::shared_ptr<const ObjectCode> code_;
+  uint64_t loadAddress_;
+  std::mutex mutex_;
+  std::map<const binary::Kernel*, std::shared_ptr<KernelForms>> kernels_;
+};
+
+/// As much of the arguments as is mapped, then zeros.
+void copyArguments(Dispatch& dispatch, size_t size) {
+  const uint64_t address = dispatch.launch.kernargAddress;
+  dispatch.kernargs.resize(size);
+  const std::optional<Region> region = dispatch.host.memory->find(address);
+  if (!region) return;
+  std::memcpy(dispatch.kernargs.data(), reinterpret_cast<const void*>(address),
+              std::min(size, region->mappedBase + region->mappedSize - address));
+}
+
+ir::Variant variantOf(const Dispatch& dispatch, const binary::Kernel& kernel) {
+  const Launch& launch = dispatch.launch;
+  ir::Variant variant;
+  for (unsigned dimension = 0; dimension < 3; ++dimension) {
+    if (launch.gridSize[dimension] % launch.groupSize[dimension] != 0) return {};
+    variant.groupSize[dimension] = launch.groupSize[dimension];
+  }
+  // Code objects from version 5 on end their arguments with a block that holds the group's size. Whatever lies there,
+  // the variant claims only what these very arguments say.
+  constexpr uint32_t kSizeFromEnd = 256 - 12;
+  const uint32_t offset = kernel.descriptor.kernargSize - kSizeFromEnd;
+  if (offset < UINT16_MAX && offset % 4 == 0 && offset < dispatch.kernargs.size() &&
+      std::memcmp(&dispatch.kernargs[offset], variant.groupSize.data(), sizeof variant.groupSize) == 0) {
+    variant.groupSizeArgument = offset;
+  }
+  return variant;
+}
+
+class CpuEngine : public Engine {
+ public:
+  CpuEngine(Host host, const Settings& settings)
+      : host_(std::move(host)), tiers_(std::make_shared<Tiers>(settings)), pool_(settings.threads) {}
+
+  std::shared_ptr<Module> loadModule(std::span<const std::byte> elf, uint64_t loadAddress) override {
+    return std::make_shared<CpuModule>(elf, loadAddress);
+  }
+
+  std::optional<Fault> run(const Launch& launch) override {
+    auto& module = static_cast<CpuModule&>(*launch.module);
+    std::shared_ptr<KernelForms> forms;
+    try {
+      forms = module.kernelAt(launch.descriptorAddress);
+      if (auto fault = checkIsa(launch, *forms->code, forms->kernel)) return fault;
+      return run(launch, forms, module.loadAddress());
+    } catch (const Error& error) {
+      const std::string name = forms ? terminalSafe(demangle(forms->kernel.name)) : "a kernel";
+      return Fault{FaultKind::Internal, fmt::format("gfxrun: cannot run {}: {}", name, error.what())};
+    }
+  }
+
+  void flushReports() override { Reports::instance().flush(); }
+
+ private:
+  std::optional<Fault> run(const Launch& launch, const std::shared_ptr<KernelForms>& forms, uint64_t codeBase) {
+    const binary::Kernel& kernel = forms->kernel;
+    Dispatch dispatch(launch, host_);
+    dispatch.codeBase = codeBase;
+    copyArguments(dispatch, std::min<size_t>(kernel.descriptor.kernargSize, UINT16_MAX) + kKernargOverread);
+    const ir::Variant variant = variantOf(dispatch, kernel);
+    KernelForms::Specialised& specialised = tiers_->prepare(*forms, variant);
+    // Compiled code reads no argument that the interpreted form does not, but for the rest of a block.
+    const size_t reach = specialised.current.load()->traits.kernargBytes;
+    if (reach > dispatch.kernargs.size()) copyArguments(dispatch, reach + kKernargOverread);
+    if (reach != 0 && !host_.memory->find(launch.kernargAddress))
+      fail("its arguments at {:#x} are not in memory that the GPU can read", launch.kernargAddress);
+    dispatch.executable = &specialised.current;
+    dispatch.onInterpreted = [&](double seconds) { tiers_->addInterpretedTime(forms, variant, specialised, seconds); };
+
+    const Clock::time_point start = Clock::now();
+    pool_.run(dispatch);
+    Reports::instance().addLaunch(forms->name(), dispatch.compiledGroups != 0 ? "jit" : "interpret", start,
+                                  Clock::now(), dispatch.interpretedGroups, dispatch.compiledGroups);
+    if (!dispatch.failure.empty()) throw Error(dispatch.failure);
+    if (!dispatch.fault) return std::nullopt;
+    return explain(*dispatch.fault, describePlace(tiers_->translator(), *forms->code, kernel, dispatch.fault->pc),
+                   kernel, *host_.memory);
+  }
+
+  Host host_;
+  std::shared_ptr<Tiers> tiers_;
+  ThreadPool pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> makeCpuEngine(Host host, const Settings& settings) {
+  return std::make_unique<CpuEngine>(std::move(host), settings);
+}
+
+}  // namespace gfxrun::engine

@@ -1,0 +1,197 @@
+// Every kind of access, lane by lane. The interpreter always comes here, and compiled code when its short ways fail.
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cstring>
+
+#include "engine/cpu/atomics.h"
+#include "engine/cpu/wave.h"
+
+namespace gfxrun::engine {
+namespace {
+
+using ir::Op;
+using ir::Space;
+
+constexpr uint64_t kPageSize = 4096;
+
+std::optional<ir::Range> findRange(const Dispatch& dispatch, uint64_t address) {
+  if (const auto region = dispatch.host.memory->find(address))
+    return ir::Range{region->mappedBase, region->mappedBase + region->mappedSize};
+  if (!dispatch.launch.hostMemoryVisible) return std::nullopt;
+  // The kernel tells whether a page is readable, where touching it would raise a signal.
+  char probe = 0;
+  const iovec local{&probe, 1};
+  const iovec remote{reinterpret_cast<void*>(address), 1};
+  if (process_vm_readv(getpid(), &local, 1, &remote, 1, 0) != 1) return std::nullopt;
+  return ir::Range{address / kPageSize * kPageSize, address / kPageSize * kPageSize + kPageSize};
+}
+
+/// `Bytes` is the size of the access if that is below a word, else 4.
+template <Op Kind, unsigned Bytes>
+class Accessor {
+ public:
+  Accessor(Wave& wave, ir::MemoryAccess access, ir::AccessSite site, uint32_t* data)
+      : wave_(wave),
+        access_(access),
+        site_(site),
+        data_(data),
+        waveSize_(wave.group.layout->waveSize),
+        stride_(site.perLane ? waveSize_ : 1),
+        words_(Bytes < 4 ? 1 : access.words()),
+        range_(wave.ranges[site.range]) {}
+
+  void run(uint64_t mask, const void* addresses) {
+    const auto* wide = static_cast<const uint64_t*>(addresses);
+    const auto* narrow = static_cast<const uint32_t*>(addresses);
+    const int64_t offset = access_.offset;
+    switch (access_.space) {
+      case Space::Global: return eachLane(mask, [&](unsigned lane) { global(lane, wide[lane] + offset, words_); });
+      case Space::Flat: return eachLane(mask, [&](unsigned lane) { flat(lane, wide[lane] + offset); });
+      case Space::Buffer: return eachLane(mask, [&](unsigned lane) { buffer(lane, narrow[lane] + offset); });
+      case Space::Lds: return eachLane(mask, [&](unsigned lane) { lds(lane, narrow[lane] + offset); });
+      case Space::Scratch: return eachLane(mask, [&](unsigned lane) { scratch(lane, narrow[lane] + offset); });
+    }
+  }
+
+ private:
+  template <typename Visit>
+  [[gnu::always_inline]] void eachLane(uint64_t mask, Visit visit) {
+    firstLane_ = site_.perLane || mask == 0 ? 0 : std::countr_zero(mask);
+    if (!site_.perLane && mask != 0) mask = 1;
+    for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
+  }
+
+  [[nodiscard]] uint32_t& word(unsigned lane, unsigned index) const { return data_[index * stride_ + lane]; }
+  [[nodiscard]] uint64_t operand(unsigned lane, unsigned first) const {
+    return word(lane, first) | (words_ == 2 ? uint64_t{word(lane, first + 1)} << 32 : 0);
+  }
+
+  /// Moves the first `words` words. A load gives zero for the rest.
+  [[gnu::always_inline]] void transfer(unsigned lane, std::byte* place, unsigned words, bool shared) {
+    if constexpr (Kind == Op::Atomic) {
+      const uint64_t second = ir::takesTwoValues(access_.atomic) ? operand(lane, words_) : 0;
+      const uint64_t old = words == words_ ? applyAtomic(access_, place, operand(lane, 0), second, shared) : 0;
+      for (unsigned index = 0; index < words_; ++index) word(lane, index) = old >> 32 * index;
+    } else if (words == 2 && words_ == 2) {
+      // In one piece, since programs publish 64-bit values to other groups without an atomic.
+      uint64_t both = Kind == Op::Store ? operand(lane, 0) : 0;
+      if constexpr (Kind == Op::Store) {
+        std::memcpy(place, &both, sizeof both);
+      } else {
+        std::memcpy(&both, place, sizeof both);
+        word(lane, 0) = both;
+        word(lane, 1) = both >> 32;
+      }
+    } else if constexpr (Kind == Op::Store) {
+      for (unsigned index = 0; index < words; ++index) std::memcpy(place + 4 * index, &word(lane, index), Bytes);
+    } else {
+      for (unsigned index = 0; index < words_; ++index) {
+        uint32_t value = 0;
+        if (index < words) std::memcpy(&value, place + 4 * index, Bytes);
+        word(lane, index) = value;
+      }
+    }
+  }
+
+  [[noreturn]] void fault(unsigned lane, Space space, uint64_t address) {
+    wave_.stop({.pc = site_.pc, .op = Kind, .space = space, .address = address, .bytes = access_.bytes},
+               lane + firstLane_);
+  }
+
+  /// An access may reach over the seam between two mappings.
+  [[gnu::noinline]] void findOrFault(unsigned lane, uint64_t address, unsigned bytes) {
+    for (uint64_t next = address; next - address < bytes; next = range_.end) {
+      const std::optional<ir::Range> found = findRange(*wave_.group.dispatch, next);
+      if (!found) fault(lane, Space::Global, address);
+      range_ = wave_.ranges[site_.range] = *found;
+    }
+  }
+
+  [[gnu::always_inline]] void global(unsigned lane, uint64_t address, unsigned words) {
+    const unsigned bytes = words * Bytes;
+    if (address < range_.first || address > range_.end - bytes) [[unlikely]]
+      findOrFault(lane, address, bytes);
+    transfer(lane, reinterpret_cast<std::byte*>(address), words, true);
+  }
+
+  [[nodiscard]] unsigned wordsBelow(uint64_t offset, uint64_t limit) const {
+    return std::min<uint64_t>(words_, (limit - std::min(offset, limit)) / Bytes);
+  }
+
+  [[gnu::always_inline]] void buffer(unsigned lane, uint64_t offset) {
+    global(lane, wave_.bufferBase + offset, wordsBelow(offset, wave_.bufferLimit));
+  }
+
+  [[gnu::always_inline]] void lds(unsigned lane, uint32_t offset) {
+    constexpr uint32_t kGranule = 512;
+    const uint32_t size = (wave_.group.ldsInUse + kGranule - 1) / kGranule * kGranule;
+    transfer(lane, wave_.lds + offset, wordsBelow(offset, size), false);
+  }
+
+  /// Compilers may read past a private array when they will not use the result, so only writes there fault.
+  void scratch(unsigned lane, uint32_t offset) {
+    const unsigned words = wordsBelow(offset, wave_.input(ir::Input::ScratchSize));
+    if (words < words_ && Kind != Op::Load) fault(lane, Space::Scratch, offset);
+    const auto at = [&](uint32_t byte) { return wave_.scratch + (size_t{byte} / 4 * waveSize_ + lane) * 4 + byte % 4; };
+    std::array<std::byte, 16> joined{};
+    const auto eachPiece = [&](auto move) {
+      if (offset % Bytes == 0) {
+        for (unsigned done = 0; done < words * Bytes; done += Bytes) move(&joined[done], at(offset + done), Bytes);
+      } else {
+        for (unsigned done = 0; done < words * Bytes; ++done) move(&joined[done], at(offset + done), 1);
+      }
+    };
+    if (Kind != Op::Store)
+      eachPiece([](std::byte* near, const std::byte* far, size_t size) { std::memcpy(near, far, size); });
+    transfer(lane, joined.data(), words, false);
+    if (Kind != Op::Load)
+      eachPiece([](const std::byte* near, std::byte* far, size_t size) { std::memcpy(far, near, size); });
+  }
+
+  void flat(unsigned lane, uint64_t address) {
+    if (address >> 32 == kSharedAperture >> 32) {
+      lds(lane, address);
+    } else if (address >> 32 == kPrivateAperture >> 32) {
+      scratch(lane, address);
+    } else {
+      global(lane, address, words_);
+    }
+  }
+
+  Wave& wave_;
+  const ir::MemoryAccess access_;
+  const ir::AccessSite site_;
+  uint32_t* const data_;
+  const unsigned waveSize_;
+  const unsigned stride_;
+  const unsigned words_;
+  ir::Range range_;
+  unsigned firstLane_ = 0;
+};
+
+template <Op Kind>
+void accessBySize(Wave& wave, ir::MemoryAccess access, ir::AccessSite site, uint64_t mask, const void* address,
+                  uint32_t* data) {
+  switch (access.bytes) {
+    case 1: return Accessor<Kind, 1>(wave, access, site, data).run(mask, address);
+    case 2: return Accessor<Kind, 2>(wave, access, site, data).run(mask, address);
+    default: return Accessor<Kind, 4>(wave, access, site, data).run(mask, address);
+  }
+}
+
+}  // namespace
+
+void accessMemory(ir::WaveContext* context, ir::MemoryAccess access, ir::AccessSite site, uint64_t mask,
+                  const void* address, uint32_t* data) {
+  Wave& wave = Wave::of(context);
+  switch (site.op) {
+    case Op::Load: return accessBySize<Op::Load>(wave, access, site, mask, address, data);
+    case Op::Store: return accessBySize<Op::Store>(wave, access, site, mask, address, data);
+    default: return Accessor<Op::Atomic, 4>(wave, access, site, data).run(mask, address);
+  }
+}
+
+}  // namespace gfxrun::engine

@@ -1,0 +1,161 @@
+#include "engine/cpu/wave.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "engine/cpu/library.h"
+
+namespace gfxrun::engine {
+namespace {
+
+using ir::Input;
+using ir::Service;
+
+constexpr uint32_t kIterationsBetweenYields = 128;
+
+/// Goes straight on with the group's next wave if that is ready, which halves the cost of a barrier.
+void giveWay(Wave& wave, WaveState state, uint32_t pc) {
+  wave.state = state;
+  wave.waitingAt = pc;
+  const Group& group = wave.group;
+  for (size_t next = wave.input(Input::WaveIndex) + 1; next < group.layout->waves.size(); ++next) {
+    if (group.waves[next]->state == WaveState::Ready) {
+      wave.fiber.handOver(group.waves[next]->fiber);
+      return;
+    }
+  }
+  wave.fiber.suspend();
+}
+
+void awaitGrid(Wave& wave, uint64_t others, uint32_t pc) {
+  Dispatch& dispatch = *wave.group.dispatch;
+  const uint64_t generation = dispatch.gridGeneration;
+  if (dispatch.gridArrivals++ == others) {
+    dispatch.gridArrivals = 0;
+    ++dispatch.gridGeneration;
+  }
+  while (dispatch.gridGeneration == generation) giveWay(wave, WaveState::Ready, pc);
+}
+
+uint64_t provideService(ir::WaveContext* context, Service service, uint64_t operand, uint32_t pc) {
+  Wave& wave = Wave::of(context);
+  switch (service) {
+    case Service::Barrier: giveWay(wave, WaveState::AtBarrier, pc); break;
+    case Service::Yield:
+    case Service::Sleep:
+      wave.yieldCountdown = kIterationsBetweenYields;
+      giveWay(wave, WaveState::Ready, pc);
+      break;
+    case Service::GridBarrier: awaitGrid(wave, operand, pc); break;
+    case Service::Fence: std::atomic_thread_fence(std::memory_order_seq_cst); break;
+    case Service::Interrupt:
+      if (const auto& interrupt = wave.group.dispatch->host.interrupt) interrupt();
+      break;
+    case Service::Clock:
+      return std::chrono::steady_clock::now().time_since_epoch() /
+             std::chrono::nanoseconds(1'000'000'000 / kRealTimeHertz);
+  }
+  return 0;
+}
+
+void trapWave(ir::WaveContext* context, ir::TrapKind kind, uint32_t pc) {
+  Wave::of(context).stop({.trap = kind, .pc = pc}, 0);
+}
+
+}  // namespace
+
+Wave::Wave(Group& owner, unsigned number) : group(owner), fiber(number) {
+  lds = group.ldsMemory.data() + ir::kLdsMargin;
+  access = accessMemory;
+  service = provideService;
+  library = callLibrary;
+  trap = trapWave;
+}
+
+void Wave::begin(unsigned index) {
+  const GroupLayout::WaveItems& items = group.layout->waves[index];
+  for (unsigned dimension = 0; dimension < 3; ++dimension) {
+    input(ir::offsetBy(Input::GroupIdX, dimension)) = group.id[dimension];
+    input(ir::offsetBy(Input::FirstLocalIdX, dimension)) = items.localIds[dimension][0];
+  }
+  input(Input::LiveLanes) = items.liveLanes;
+  input(Input::WaveIndex) = index;
+  input(Input::WaveCount) = group.layout->waves.size();
+  localIds = items.localIds[0].data();
+  yieldCountdown = kIterationsBetweenYields;
+}
+
+void Wave::stop(WaveFault fault, unsigned lane) {
+  fault.group = group.id;
+  for (unsigned dimension = 0; dimension < 3; ++dimension)
+    fault.workItem[dimension] = localIds[dimension * ir::kMaxWaveSize + lane];
+  group.dispatch->report(fault);
+  state = WaveState::Ended;
+  fiber.suspend();
+  __builtin_unreachable();
+}
+
+Group::Group() : ldsMemory(ir::kLdsCapacity + 2 * ir::kLdsMargin) {}
+
+void Group::attach(Dispatch& launch, const Executable& code, unsigned waveCount, ir::Range* ranges) {
+  executable = &code;
+  if (dispatch == &launch && attachedWaves >= waveCount) return;
+  dispatch = &launch;
+  attachedWaves = waveCount;
+  const Launch& request = launch.launch;
+  // LDS past a group's share reads as zero.
+  if (ldsInUse > request.ldsSize)
+    std::memset(ldsMemory.data() + ir::kLdsMargin + request.ldsSize, 0, ldsInUse - request.ldsSize);
+  ldsInUse = request.ldsSize;
+  while (waves.size() < waveCount) waves.push_back(std::make_unique<Wave>(*this, waves.size()));
+  // The hardware gives out scratch in steps, so the last few bytes are always there.
+  const uint32_t scratchSize = (request.scratchSize + 15) / 16 * 16;
+  for (unsigned index = 0; index < waveCount; ++index) {
+    Wave& wave = *waves[index];
+    wave.scratchMemory.reserve(size_t{scratchSize} * code.traits.waveSize + ir::kScratchMargin);
+    wave.scratch = wave.scratchMemory.data();
+    wave.kernargs = launch.kernargs.data();
+    wave.ranges = ranges;
+    wave.input(Input::CodeBase) = launch.codeBase;
+    wave.input(Input::KernargPointer) = request.kernargAddress;
+    wave.input(Input::PacketPointer) = request.packetAddress;
+    wave.input(Input::QueuePointer) = request.queueAddress;
+    wave.input(Input::DispatchId) = request.dispatchId;
+    wave.input(Input::ScratchSize) = scratchSize;
+    for (unsigned dimension = 0; dimension < 3; ++dimension)
+      wave.input(ir::offsetBy(Input::GroupSizeX, dimension)) = request.groupSize[dimension];
+  }
+}
+
+bool Group::advance() {
+  const std::span active(waves.data(), layout->waves.size());
+  while (true) {
+    // Each wave hands over to the next, so this runs all that are ready.
+    const auto first = std::ranges::find(active, WaveState::Ready, [](const auto& wave) { return wave->state; });
+    if (first != active.end()) (*first)->fiber.resume();
+    bool anyAtBarrier = false;
+    for (const auto& wave : active) {
+      if (wave->state == WaveState::Ready) return false;
+      anyAtBarrier |= wave->state == WaveState::AtBarrier;
+    }
+    if (!anyAtBarrier || dispatch->stopped()) return true;
+    for (const auto& wave : active) {
+      if (wave->state == WaveState::AtBarrier) wave->state = WaveState::Ready;
+    }
+  }
+}
+
+void Wave::beginOnFiber(unsigned index) {
+  begin(index);
+  state = WaveState::Ready;
+  fiber.prepare(
+      [](void* argument) {
+        Wave& wave = *static_cast<Wave*>(argument);
+        wave.group.executable->entry(&wave);
+        giveWay(wave, WaveState::Ended, 0);
+      },
+      this);
+}
+
+}  // namespace gfxrun::engine

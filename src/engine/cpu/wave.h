@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/cpu/dispatch.h"
+#include "engine/cpu/fiber.h"
+
+namespace gfxrun::engine {
+
+struct Group;
+
+enum class WaveState : uint8_t { Ready, AtBarrier, Ended };
+
+/// A place for one wave at a time to run.
+struct Wave : ir::WaveContext {
+  Wave(Group& owner, unsigned number);
+
+  static Wave& of(ir::WaveContext* context) { return static_cast<Wave&>(*context); }
+
+  /// Becomes wave `index` of its group.
+  void begin(unsigned index);
+  /// Likewise, ready for Group::advance() to run.
+  void beginOnFiber(unsigned index);
+  /// Reports the fault and leaves the wave's code for good.
+  [[noreturn]] void stop(WaveFault fault, unsigned lane);
+
+  Group& group;
+  Fiber fiber;
+  WaveState state = WaveState::Ended;
+  uint32_t waitingAt = 0;  ///< The pc where it last gave way.
+  Pages scratchMemory;
+  Pages frame;              ///< The interpreter's values.
+  uint64_t frameOwner = 0;  ///< The program whose constants the frame holds.
+};
+
+/// A place for one work-group at a time to run.
+struct Group {
+  Group();
+
+  /// Readies the first `waveCount` waves for groups of this launch.
+  void attach(Dispatch& launch, const Executable& code, unsigned waveCount, ir::Range* ranges);
+  /// Runs until every wave has ended, which it returns true for, or waits for something outside the group.
+  bool advance();
+
+  Dispatch* dispatch = nullptr;
+  const Executable* executable = nullptr;
+  const GroupLayout* layout = nullptr;
+  Dim3 id{};
+  unsigned attachedWaves = 0;
+  Pages ldsMemory;
+  uint32_t ldsInUse = 0;
+  std::vector<std::unique_ptr<Wave>> waves;
+};
+
+/// The meaning of ir::WaveContext::access.
+void accessMemory(ir::WaveContext* context, ir::MemoryAccess access, ir::AccessSite site, uint64_t mask,
+                  const void* address, uint32_t* data);
+
+}  // namespace gfxrun::engine

@@ -1,0 +1,96 @@
+#include "engine/faults.h"
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace gfxrun::engine {
+namespace {
+
+std::string whereIs(uint64_t address, const MemoryMap& memory) {
+  constexpr uint64_t kNear = uint64_t{16} << 30;
+  constexpr uint64_t kNullPages = 1 << 20;
+  if (address < kNullPages) return "That is a null pointer, or an offset from one.";
+  const std::optional<Region> region = memory.nearest(address);
+  const uint64_t end = region ? region->base + region->size : 0;
+  const uint64_t distance = !region                  ? kNear
+                            : address < region->base ? region->base - address
+                                                     : address - std::min(address, end);
+  if (distance >= kNear) return "No GPU allocation is near it: it may be freed memory or a plain host pointer.";
+  return fmt::format("That is {} bytes {} the allocation of {} bytes at {:#x}.", distance,
+                     address < region->base ? "before" : "past the end of", region->size, region->base);
+}
+
+}  // namespace
+
+CodePlace describePlace(TranslatorClient& translator, const ObjectCode& code, const binary::Kernel& kernel,
+                        uint32_t pc) {
+  std::string text;
+  try {
+    text =
+        translator.ask(code, {.address = kernel.descriptorAddress, .product = ir::Product::Description, .options = pc});
+  } catch (const Error& error) {
+    return {fmt::format("(unknown: {})", error.what()), {}};
+  }
+  const std::vector<std::string_view> lines = splitText(text, '\n');
+  CodePlace place{std::string(lines[0]), {}};
+  for (const std::string_view line : lines) {
+    const std::vector<std::string_view> fields = splitText(line, '\t');
+    if (fields.size() != 3) continue;
+    place.frames.push_back(
+        {std::string(fields[0]), std::string(fields[1]), static_cast<unsigned>(parseUnsigned(fields[2]).value_or(0))});
+  }
+  return place;
+}
+
+Fault explain(const WaveFault& fault, const CodePlace& place, const binary::Kernel& kernel, const MemoryMap& memory) {
+  const auto [x, y, z] = fault.group;
+  std::string where =
+      fmt::format("in kernel {}\n  at {:#x}: {}\n", terminalSafe(demangle(kernel.name)), fault.pc, place.instruction);
+  for (const SourceFrame& frame : place.frames) {
+    where += fmt::format("  in {} at {}:{}\n", terminalSafe(frame.function), terminalSafe(frame.file), frame.line);
+  }
+  where += fmt::format("  by work-item ({}, {}, {}) of group ({}, {}, {})\n", fault.workItem[0], fault.workItem[1],
+                       fault.workItem[2], x, y, z);
+
+  const auto report = [&](FaultKind kind, std::string_view what, std::string_view advice) {
+    return Fault{kind, fmt::format("gfxrun: {} {}  {}", what, where, advice), fault.address};
+  };
+  if (!fault.trap) {
+    const std::string access =
+        fmt::format("It {} {} at {}", fault.op == ir::Op::Load ? "read" : "wrote", countOf(fault.bytes, "byte"),
+                    fault.space == ir::Space::Scratch ? "scratch offset" : "address");
+    const std::string cause = fault.space == ir::Space::Scratch
+                                  ? "That is past the work-item's stack: an index is wrong, or calls nest too deeply."
+                                  : whereIs(fault.address, memory);
+    return report(FaultKind::Memory, "memory access fault",
+                  fmt::format("{} {:#x}. {}\n  `gfxrun check` finds the first bad access, exact to the byte.", access,
+                              fault.address, cause));
+  }
+  switch (*fault.trap) {
+    case ir::TrapKind::Software:
+      return report(FaultKind::Trap, "trap", "The kernel ended itself, as a failed assert() or abort() does.");
+    case ir::TrapKind::WildJump:
+      return report(FaultKind::Trap, "jump to an invalid address",
+                    "A function pointer or a return address is damaged.");
+    case ir::TrapKind::Illegal:
+      return report(FaultKind::UnsupportedInstruction, "illegal instruction",
+                    "These bytes are no instruction of this target.");
+    case ir::TrapKind::Unsupported: break;
+  }
+  return report(FaultKind::UnsupportedInstruction, "unsupported instruction",
+                "gfxrun cannot run this instruction; docs/limits.md says what it leaves out.");
+}
+
+std::optional<Fault> checkIsa(const Launch& launch, const ObjectCode& code, const binary::Kernel& kernel) {
+  const gpus::Target* built = code.object().target();
+  if (launch.chip == nullptr || built == nullptr || gpus::executesOn(*built, *launch.chip)) return std::nullopt;
+  return Fault{
+      FaultKind::WrongIsa,
+      fmt::format(
+          "gfxrun: kernel {} was built for {} ({}), but the chip underneath is a {} ({}), which cannot run it.\n"
+          "  Unset HSA_OVERRIDE_GFX_VERSION, or give it a version of the chip's own family.",
+          terminalSafe(demangle(kernel.name)), built->name, gpus::familyName(built->family), launch.chip->name,
+          gpus::familyName(launch.chip->family))};
+}
+
+}  // namespace gfxrun::engine

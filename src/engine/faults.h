@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "engine/translator_client.h"
+#include "ir/function.h"
+
+namespace gfxrun::engine {
+
+/// Where and why a wave stopped.
+struct WaveFault {
+  std::optional<ir::TrapKind> trap;  ///< Empty for a bad access.
+  uint32_t pc = 0;
+  std::array<uint32_t, 3> group{};
+  std::array<uint32_t, 3> workItem{};
+  ir::Op op = ir::Op::Load;
+  ir::Space space = ir::Space::Global;
+  uint64_t address = 0;
+  unsigned bytes = 0;
+};
+
+struct SourceFrame {
+  std::string function;
+  std::string file;
+  unsigned line = 0;
+};
+
+struct CodePlace {
+  std::string instruction;
+  std::vector<SourceFrame> frames;  ///< Innermost first; empty without debug information.
+};
+
+CodePlace describePlace(TranslatorClient& translator, const ObjectCode& code, const binary::Kernel& kernel,
+                        uint32_t pc);
+
+Fault explain(const WaveFault& fault, const CodePlace& place, const binary::Kernel& kernel, const MemoryMap& memory);
+
+/// The fault of a launch whose code the chip underneath would not run, if it is one.
+std::optional<Fault> checkIsa(const Launch& launch, const ObjectCode& code, const binary::Kernel& kernel);
+
+}  // namespace gfxrun::engine

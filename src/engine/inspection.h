@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace gfxrun::engine {
+
+/// For each of `kernels`, by symbol, why it cannot run; empty if it can. Throws Error if the translator fails.
+std::vector<std::string> findKernelProblems(std::span<const std::byte> elf, std::span<const std::string> kernels);
+
+enum class ListingForm : uint8_t { Assembly, Ir, Llvm, Ptx };
+
+struct ChosenKernels {
+  std::vector<std::byte> elf;
+  std::vector<std::string> names;
+};
+
+/// All the chosen kernels as one text; for PTX, as one module. Throws Error.
+std::string makeListing(ListingForm form, std::span<const ChosenKernels> objects);
+
+}  // namespace gfxrun::engine

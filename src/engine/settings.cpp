@@ -1,0 +1,50 @@
+#include "engine/settings.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "support/environment.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace gfxrun::engine {
+namespace {
+
+/// The position of the variable's value among `names`.
+unsigned choice(const char* variable, std::initializer_list<std::string_view> names, std::string_view fallback) {
+  const std::string value = variableOr(variable, fallback);
+  const auto* found = std::ranges::find(names, value);
+  if (found == names.end()) fail("{} cannot be '{}'", variable, terminalSafe(value));
+  return found - names.begin();
+}
+
+ir::HostIsa bestIsa() {
+  __builtin_cpu_init();
+  if (!__builtin_cpu_supports("x86-64-v3")) return ir::HostIsa::Sse2;
+  if (!__builtin_cpu_supports("x86-64-v4")) return ir::HostIsa::Avx2;
+  return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi") ? ir::HostIsa::Avx512Vnni
+                                                                                      : ir::HostIsa::Avx512;
+}
+
+unsigned threadCount() {
+  constexpr uint64_t kMostThreads = 4096;
+  const std::string text = variableOr("GFXRUN_THREADS");
+  if (cpu_set_t allowed; text.empty())
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+  const uint64_t count = parseUnsigned(text).value_or(0);
+  if (count == 0 || count > kMostThreads) fail("GFXRUN_THREADS must be a number from 1 to {}", kMostThreads);
+  return count;
+}
+
+}  // namespace
+
+Settings::Settings()
+    : kind(static_cast<EngineKind>(choice("GFXRUN_ENGINE", {"auto", "interpret", "jit", "cuda"}, "auto"))),
+      threads(threadCount()),
+      isa(std::min(bestIsa(),
+                   static_cast<ir::HostIsa>(choice("GFXRUN_HOST_ISA", {"sse2", "avx2", "avx512", "best"}, "best")))),
+      optimize(choice("GFXRUN_PASSES", {"all", "none"}, "all") == 0) {}
+
+}  // namespace gfxrun::engine

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ir/protocol.h"
+
+namespace gfxrun::engine {
+
+enum class EngineKind : uint8_t { Auto, Interpret, Jit, Cuda };
+
+/// What the environment and the host decide.
+struct Settings {
+  /// Throws Error if a variable has a value that means nothing.
+  Settings();
+
+  EngineKind kind;
+  unsigned threads;
+  ir::HostIsa isa;
+  bool optimize;
+};
+
+}  // namespace gfxrun::engine
