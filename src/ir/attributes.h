@@ -109,6 +109,7 @@ enum class Service : uint8_t {
 enum class LibraryFunction : uint8_t {
   /// Operands: a value, the lane to send it to, and whether to send it. The highest sender wins; others get zero.
   PushPermute,
+  MatrixProduct,  ///< See matrix.h.
 };
 
 /// An operation over whole waves that is too large to spell in IR. Each engine has it ready-made.
