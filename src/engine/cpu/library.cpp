@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/cpu/matrix.h"
+
 namespace gfxrun::engine {
 namespace {
 
@@ -17,7 +19,11 @@ void pushPermute(unsigned waveSize, const uint32_t* operands, uint32_t* results)
 }  // namespace
 
 void callLibrary(ir::LibraryCall call, unsigned waveSize, const uint32_t* operands, uint32_t* results) {
-  if (call.function == ir::LibraryFunction::PushPermute) pushPermute(waveSize, operands, results);
+  switch (call.function) {
+    case ir::LibraryFunction::PushPermute: return pushPermute(waveSize, operands, results);
+    case ir::LibraryFunction::MatrixProduct:
+      return multiplyMatrices(ir::MatrixProduct::of(call), waveSize, operands, results);
+  }
 }
 
 }  // namespace gfxrun::engine

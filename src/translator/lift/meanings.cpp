@@ -24,7 +24,7 @@ const Meanings& Meanings::all() {
   static const Meanings table = [] {
     Meanings meanings;
     for (const auto addFamily : {addControl, addScalarArithmetic, addVectorIntegers, addVectorFloats, addConversions,
-                                 addComparisons, addPacked, addMoves, addMemory, addLds}) {
+                                 addComparisons, addPacked, addMoves, addMemory, addLds, addSmallFloats, addMatrices}) {
       addFamily(meanings);
     }
     return meanings;

@@ -72,5 +72,7 @@ void addPacked(Meanings& meanings);
 void addMoves(Meanings& meanings);
 void addMemory(Meanings& meanings);
 void addLds(Meanings& meanings);
+void addSmallFloats(Meanings& meanings);
+void addMatrices(Meanings& meanings);
 
 }  // namespace gfxrun::translator

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <array>
+
 #include "translator/lift/vector_operands.h"
 
 namespace gfxrun::translator {
@@ -124,6 +126,47 @@ Expr sumOfDifferences(Expr a, Expr b, Expr sum) {
   return sum;
 }
 
+/// Zero bytes of the reference do not count.
+Expr maskedDifferences(Expr a, Expr reference, Expr sum) {
+  for (unsigned shift = 0; shift < 32; shift += 8) {
+    const Expr byte = bitField(reference, shift, 8);
+    sum = select(eq(byte, 0), sum, sumOfDifferences<32>(bitField(a, shift, 8), byte, sum));
+  }
+  return sum;
+}
+
+/// Compares the reference with four windows of eight bytes, into four sums of 16 or 32 bits.
+void slidingDifferences(Wave& wave, const Instruction& i) {
+  const bool packed = i.operands[0].count == 2;
+  const auto differences = i.mnemonic.starts_with("v_mq") ? maskedDifferences : sumOfDifferences<8>;
+  std::array<Expr, 4> sums;
+  for (unsigned n = 0; n < sums.size(); ++n) {
+    const Expr addend =
+        packed ? low(bitField(wave.read(i.operands[3], U64), 16 * n, 16)) : wave.readWord(i.operands[3], n);
+    const Expr sum =
+        zext(differences(low(wave.read(i.operands[1], U64) >> 8 * n), wave.read(i.operands[2]), wave.u32(0))) +
+        zext(addend);
+    sums.at(n) = i.has("clamp") ? saturate(sum, packed ? U16 : U32) : low(sum);
+  }
+  for (unsigned word = 0; word < i.operands[0].count; ++word) {
+    wave.writeWord(i.operands[0], word, packed ? joinHalves(sums.at(2 * word), sums.at(2 * word + 1)) : sums.at(word));
+  }
+}
+
+void addPixels(Meanings& m) {
+  addVector(m, "v_sad_u8", U32, sumOfDifferences<8>, Saturates);
+  addVector(m, "v_sad_u16", U32, sumOfDifferences<16>, Saturates);
+  addVector(m, "v_sad_u32", U32, sumOfDifferences<32>, Saturates);
+  addVector(
+      m, "v_sad_hi_u8", U32, [](Expr a, Expr b, Expr c) { return (sumOfDifferences<8>(a, b, a.like(0)) << 16) + c; },
+      Saturates);
+  addVector(m, "v_msad_u8", U32, maskedDifferences, Saturates);
+  m.add("v_{qsad,mqsad}_pk_u16_u8 v_mqsad_u32_u8", slidingDifferences);
+  addVector(m, "v_lerp_u8", U32, [](Expr a, Expr b, Expr roundUp) {
+    return (a & b) + ((a ^ b) >> 1 & 0x7f7f7f7f) + ((a ^ b) & roundUp & 0x01010101);
+  });
+}
+
 void addBits(Meanings& m) {
   for (const auto& [suffix, type] : {std::pair("b32", U32), std::pair("b16", U16)}) {
     addVector(m, fmt::format("v_and_{}", suffix), type, Op::And);
@@ -166,9 +209,6 @@ void addBits(Meanings& m) {
   addVector(m, "v_ffbl_b32 v_ctz_i32_b32", U32, firstOneFromBottom);
   addVector(m, "v_ffbh_u32 v_clz_i32_u32", U32, firstOneFromTop);
   addVector(m, "v_ffbh_i32 v_cls_i32", U32, firstNonSignBit);
-  addVector(m, "v_sad_u8", U32, sumOfDifferences<8>, Saturates);
-  addVector(m, "v_sad_u16", U32, sumOfDifferences<16>, Saturates);
-  addVector(m, "v_sad_u32", U32, sumOfDifferences<32>, Saturates);
 }
 
 }  // namespace
@@ -180,6 +220,7 @@ void addVectorIntegers(Meanings& m) {
   addOrdering<Op::MinS, Op::MaxS>(m, "i16", I16);
   addOrdering<Op::MinU, Op::MaxU>(m, "u16", U16);
   addBits(m);
+  addPixels(m);
 }
 
 }  // namespace gfxrun::translator

@@ -26,13 +26,13 @@ class VectorOperands {
   [[nodiscard]] Expr enabled(Expr mask) const { return mask & enabled_; }
 
   [[nodiscard]] bool clamps() const { return instruction_.has("clamp"); }
+  [[nodiscard]] bool writesHighHalf() const;
 
  private:
   Expr selectPart(unsigned index, Expr bits, Number number);
   Expr finishFloat(Expr value, unsigned width);
   Expr placeSubWord(Expr value);
   Expr placeHalf(Expr value);
-  [[nodiscard]] bool writesHighHalf() const;
   void decodeDpp();
 
   Wave& wave_;

@@ -1,0 +1,172 @@
+"""MFMA and WMMA against a plain product. The layouts are written from register to element, as the manuals draw them."""
+
+import random
+import re
+import unittest
+from functools import cache
+from itertools import product
+
+from cases import expand
+from formats import named
+from machine import PLANE, TARGETS, load, store
+
+A, B, C, INDEX, REGISTERS = 8, 16, 24, 56, 57
+SHAPES = "{4x4,16x16,32x32}x{1,2,4,8,16,32,64}"
+NAMES = [
+    *expand(f"v_mfma_f32_{SHAPES}{{f32,f16,bf16,bf16_1k}}"),
+    *expand(f"v_{{mfma,smfmac}}_f32_{SHAPES}_{{xf32,fp8_bf8,bf8_fp8}}"),
+    *expand(f"v_smfmac_f32_{SHAPES}_{{f16,bf16}}"),
+    *expand(f"v_{{mfma,smfmac}}_i32_{SHAPES}{{,_}}i8"),
+    *expand(f"v_mfma_f64_{SHAPES}f64"),
+    *expand("v_{wmma,swmmac}_{f32,f16,bf16,i32}_16x16x{16,32,64}_{f16,bf16,iu8,iu4,fp8_bf8}"),
+]
+# How many of the names each target has.
+COUNTS = {"gfx908": 20, "gfx90a": 27, "gfx942": 44, "gfx1100": 6, "gfx1151": 6, "gfx1201": 16, "gfx1200": 15}
+MODIFIERS = {
+    "v_mfma_f32_16x16x4f16": ["cbsz:1 abid:1", "cbsz:2 abid:2", *expand("blgp:{1,2,3,6}")],
+    "v_mfma_f64_16x16x4f64": ["neg:[1,0,1]"],
+    "v_smfmac_f32_16x16x32_f16": ["abid:2"],
+    "v_swmmac_f32_16x16x32_f16": ["index_key:1"],
+    "v_wmma_f32_16x16x16_f16": ["neg_lo:[1,0,1] neg_hi:[1,0,1]"],
+    "v_wmma_f16_16x16x16_f16": ["op_sel:[0,0,1]"],
+    "v_wmma_i32_16x16x16_iu8": ["neg_lo:[1,1,0]", "neg_lo:[0,1,0] clamp"],
+    "v_wmma_i32_16x16x16_iu4": ["neg_lo:[1,0,0]"],
+}
+
+
+class Product:
+    def __init__(self, target, name, modifiers):
+        self.target, self.name, self.modifiers = target, name, modifiers
+        total, size, depth, first, second = re.search(
+            r"_([a-z]+\d+)_(\d+)x\d+x(\d+)_?([a-z]+\d+)_?([a-z]+8)?", name
+        ).groups()
+        self.size, self.depth, self.sparse, self.total = int(size), int(depth), name[2] == "s", named(total)
+        self.factors = [self.factor_format(first, 0), self.factor_format(second or first, 1)]
+        self.width, wave = self.factors[0].width, target.wave
+        # Shallow MFMAs fill the lanes that one block would leave with more blocks.
+        most = {64: 1, 32: 2 if "xf32" in name else 1, 16: 2 if name.endswith("bf16") else 4, 8: 4}.get(self.width)
+        self.blocks = max(64 * most // (self.size * self.depth), 1) if name.startswith("v_mfma") else 1
+        self.per_lane = self.depth if target.major == 11 else self.size * self.depth * self.blocks // wave
+        self.per_lane = max(self.per_lane, 32 // self.width)
+        self.sums = self.size**2 * self.blocks // wave
+        self.sum_stride = 32 if target.major == 11 else self.total.width
+        self.words = [-(-self.per_lane * self.width // 32 // share) for share in (1 + self.sparse, 1)]
+
+    def is_supported(self):
+        return (self.name, self.target.wave) != ("v_swmmac_i32_16x16x32_iu4", 64)
+
+    def modifier(self, name, index=0):
+        found = re.search(rf"\b{name}:\[?([\d,]+)", self.modifiers)
+        return int(found[1].split(",")[index]) if found else 0
+
+    def factor_format(self, name, source):
+        if name.startswith("iu"):
+            return named("ui"[self.modifier("neg_lo", source)] + name[2:])
+        return named(name.removeprefix("x") + "uz" * (name in ("fp8", "bf8") and self.target.major == 9))
+
+    def assembly(self):
+        def registers(first, count, bank="v"):
+            return f"{bank}[{first}:{first + count - 1}]"
+
+        bank, count = "a" if self.target.chip == "gfx908" else "v", self.sums * self.sum_stride // 32
+        sums = registers(C, count, bank)
+        operands = [sums, *map(registers, (A, B), self.words), f"v{INDEX}" if self.sparse else sums]
+        text = f"{self.name} {', '.join(operands)} {self.modifiers}"
+        for n in range(C, C + count) if bank == "a" else []:
+            text = f"v_accvgpr_write_b32 a{n}, v{n}\n{text}\nv_accvgpr_read_b32 v{n}, a{n}"
+        return text
+
+    def sum_at(self, lane, n):
+        """The block, row and column of a lane's nth sum."""
+        size, group = self.size, lane // self.size
+        if self.target.major == 11:
+            return 0, self.target.wave // 16 * n + group, lane % 16
+        if self.target.major == 12:
+            return 0, 8 * (group % 2) + 4 * (group // 2) + n, lane % 16
+        if self.width == 64:
+            return (group % 4, lane // 16, lane % 4) if size == 4 else (0, 4 * n + group, lane % 16)
+        rows = {4: (group, n), 16: (n // 4, 4 * group + n % 4), 32: (n // 16, 8 * (n // 4) % 32 + 4 * group + n % 4)}
+        return *rows[size], lane % size
+
+    def factors_in_use(self, source, lanes):
+        """Which lane's elements each lane works with."""
+        lane_count, blocks = range(len(lanes)), 1 << self.modifier("cbsz")
+        if source == 0 and blocks > 1:
+            chosen = [(n // self.size // blocks * blocks + self.modifier("abid")) * self.size for n in lane_count]
+            return [lanes[start + n % self.size] for n, start in enumerate(chosen)]
+        patterns = {1: lanes[:32] * 2, 2: lanes[32:] * 2, 3: lanes[16:] + lanes[:16], 6: lanes[32:48] * 4}
+        return patterns.get(self.modifier("blgp") * source, lanes)
+
+    def build(self, rng):
+        """Each lane's registers as one number, before and after. Small integers keep every sum exact."""
+        wave, registers, matrices = self.target.wave, [0] * self.target.wave, [{}, {}]
+        for source, format_ in enumerate(self.factors):
+            codes = range(1 << self.width) if "_i32" in self.name else [format_.encode(n) for n in range(-3, 4)]
+            numbers, lanes = {code: format_.decode(code) for code in codes}, []
+            for lane in range(wave):
+                seeded = random.Random(f"{self.name} {source} {lane % 16 if self.target.major == 11 else lane}")
+                chosen = seeded.choices(codes, k=self.per_lane // (2 if self.sparse and not source else 1))
+                registers[lane] |= sum(c << n * self.width for n, c in enumerate(chosen)) << 32 * (A, B)[source]
+                lanes.append([numbers[code] for code in chosen])
+                if self.sparse and not source:
+                    places = [p for _ in range(len(chosen) // 2) for p in sorted(rng.sample(range(4), 2))]
+                    shift = 32 * INDEX + 2 * len(places) * (self.modifier("abid") + self.modifier("index_key"))
+                    registers[lane] |= sum(place << 2 * n for n, place in enumerate(places)) << shift
+                    dense = {n // 2 * 4 + place: lanes[-1][n] for n, place in enumerate(places)}
+                    lanes[-1] = [dense.get(k, 0) for k in range(self.per_lane)]
+            negated = self.modifier("neg", source) or (self.width == 16 and self.modifier("neg_lo", source))
+            for lane, elements in enumerate(self.factors_in_use(source, lanes)):
+                row = matrices[source].setdefault((lane // self.size % self.blocks, lane % self.size), [])
+                row += [-x if negated else x for x in elements][: self.depth - len(row)]
+        after = registers.copy()
+        for lane, n in product(range(wave), range(self.sums)):
+            block, row, column = self.sum_at(lane, n)
+            addend = rng.choice([-9, -4, -1, 2, 3, 8]) + (2**31 - 10) * ("clamp" in self.modifiers)
+            total = abs(addend) if self.modifier("neg_hi", 2) else addend
+            total *= -1 if self.modifier("neg_lo", 2) or self.modifier("neg", 2) else 1
+            total += sum(x * y for x, y in zip(matrices[0][block, row], matrices[1][block, column], strict=True))
+            shift = 32 * C + n * self.sum_stride + 16 * self.modifier("op_sel", 2)
+            registers[lane] |= encoded(self.total, addend) << shift
+            after[lane] |= encoded(self.total, min(total, 2**31 - 1)) << shift
+        return registers, after
+
+
+@cache
+def encoded(format_, number):
+    return format_.encode(int(number))
+
+
+def planes(lanes):
+    return [lanes[lane % len(lanes)] >> 32 * n & 0xFFFFFFFF for n in range(REGISTERS) for lane in range(PLANE)]
+
+
+class Matrices(unittest.TestCase):
+    def check(self, target, products):
+        bodies, before, after = [], [], []
+        for index, item in enumerate(products):
+            sums = range(C, C + item.sums * item.sum_stride // 32)
+            read = [*range(A, A + item.words[0]), *range(B, B + item.words[1]), *sums, INDEX]
+            bodies.append(
+                "".join(load(n, index * REGISTERS + n) for n in read)
+                + f"{item.assembly()}\n"
+                + "".join(store(n, index * REGISTERS + n) for n in sums)
+            )
+            registers, expected = item.build(random.Random(index))
+            before += planes(registers)
+            after.append(planes(expected))
+        (output,), wrong = target.run(bodies, [before]), []
+        for index, (item, expected) in enumerate(zip(products, after, strict=True)):
+            got = output[index * len(expected) :][: len(expected)]
+            if any(x != y for n, (x, y) in enumerate(zip(got, expected, strict=True)) if n % PLANE < target.wave):
+                wrong.append(f"{item.name} {item.modifiers}")
+        self.assertEqual(wrong, [])
+
+    def test_every_shape(self):
+        for target in (target for target in TARGETS if target.chip in COUNTS):
+            forms = [(name, modifiers) for name in NAMES for modifiers in ["", *MODIFIERS.get(name, [])]]
+            products = [Product(target, *form) for form in forms]
+            accepted = target.accepts([item.assembly() for item in products])
+            products = [item for item, ok in zip(products, accepted, strict=True) if ok and item.is_supported()]
+            self.assertEqual(len({item.name for item in products}), COUNTS[target.chip])
+            with self.subTest(str(target)):
+                self.check(target, products)
