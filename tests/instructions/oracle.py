@@ -50,6 +50,12 @@ def fma(a, b, c):
     return (Fraction(a) * Fraction(b) + Fraction(c) or a * b + c) if isfinite(c) else c
 
 
+def directed(name, mode, a, b, c):
+    """a * b + c under the rounding mode in the low two bits."""
+    exact = -fma(-a, b, -c) if mode % 4 == 2 else fma(a, b, c)
+    return rounded(name, exact, [round, ceil, floor, trunc][mode % 4])
+
+
 def divide(a, b):
     return a / b if b else a * copysign(inf, b)
 

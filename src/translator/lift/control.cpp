@@ -91,7 +91,7 @@ void addBranches(Meanings& m) {
     if (i.immediate16() != kDebugTrap) throw TrapHere{TrapKind::Software};
   });
   m.add("s_sethalt", [](Wave&, const Instruction&) { throw TrapHere{TrapKind::Software}; });
-  m.add("s_code_end", [](Wave&, const Instruction&) { throw TrapHere{TrapKind::Illegal}; });
+  m.add("s_code_end v_illegal", [](Wave&, const Instruction&) { throw TrapHere{TrapKind::Illegal}; });
 }
 
 void addServices(Meanings& m) {
@@ -137,7 +137,8 @@ void addControl(Meanings& m) {
       "s_waitcnt s_waitcnt_{depctr,lgkmcnt,vscnt,vmcnt,expcnt} s_wait_{idle,alu,event} "
       "s_wait_{load,store,sample,bvh,exp,ds,km}cnt s_wait_{load,store}cnt_dscnt s_{inc,dec}perflevel "
       "s_ttracedata s_ttracedata_imm s_icache_inv s_dcache_{inv,inv_vol,wb,wb_vol} s_gl1_inv s_version "
-      "s_prefetch_{inst,data}{,_pc_rel} s_buffer_prefetch_data buffer_gl0_inv buffer_wbl2 global_wb v_pipeflush",
+      "s_prefetch_{inst,data}{,_pc_rel} s_buffer_prefetch_data buffer_gl0_inv buffer_wbl2 global_wb v_pipeflush "
+      "v_clrexcp s_atc_probe{,_buffer} s_dcache_discard{,_x2}",
       nothing);
   addBranches(m);
   addServices(m);

@@ -1,3 +1,4 @@
+#include "translator/lift/rounding.h"
 #include "translator/lift/vector_operands.h"
 
 namespace gfxrun::translator {
@@ -15,10 +16,7 @@ Expr fromByte(Expr a) {
   return apply(Op::F32FromS32, bitField(a, 8 * Index, 8));
 }
 
-Expr halfTowardZero(Expr a) {
-  const Expr nearest = apply(Op::F16FromF32, a);
-  return nearest - toInteger(flt(fabs(a), fabs(apply(Op::F32FromF16, nearest))));
-}
+Expr halfTowardZero(Expr a) { return narrowed(a, Rounding::TowardZero); }
 
 /// [-1, 1] or [0, 1] onto the whole range of a 16-bit integer.
 Expr normalised(Expr a, int lowest, int highest) {

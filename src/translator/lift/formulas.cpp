@@ -1,5 +1,7 @@
 #include "translator/lift/formulas.h"
 
+#include "translator/lift/rounding.h"
+
 namespace gfxrun::translator {
 namespace {
 
@@ -31,13 +33,13 @@ WithCarry subtractWithBorrow(Expr a, Expr b, Expr borrow) {
   return {apply(Op::SubWithBorrow, a, b, borrow), ltU(a, b) | (borrow & eq(a, b))};
 }
 
-Expr fmaForHalf(Expr a, Expr b, Expr c) {
+Expr fmaToOdd(Expr a, Expr b, Expr c) {
   // The product is exact. Knuth's two-sum gives what the addition lost, and the sum is then rounded to odd.
   const Expr product = fmul(a, b);
   const Expr sum = fadd(product, c);
   const Expr partOfC = fsub(sum, product);
   const Expr lost = fadd(fsub(product, fsub(sum, partOfC)), fsub(c, partOfC));
-  return select(flt(a.real(0), fabs(lost)), (sum + ashr(lost ^ sum, 31)) | 1, sum);
+  return select(flt(a.real(0), fabs(lost)), (sum + ashr(lost ^ sum, a.width() - 1)) | 1, sum);
 }
 
 Expr quieted(Expr a) { return fmax(a, a); }
@@ -53,10 +55,9 @@ Expr floatFromBits(Wave& wave, Expr bits, unsigned width) {
 }
 
 Expr floatToBits(Wave& wave, Expr value, unsigned width) {
-  if (wave.mode.rounding(width) != 0) unsupported();
   const bool keeps = wave.mode.keepsDenormalResults(width);
   if (width != 16) return keeps ? value : alwaysFlushed(value);
-  Expr bits = apply(Op::F16FromF32, value);
+  Expr bits = narrowed(value, wave.mode.rounding(width));
   if (wave.mode.clampsHalfOverflow()) bits = bits - toInteger(eq(bits & 0x7fff, kHalf.infinity()) & ~isInfinite(value));
   return keeps ? bits : flushHalf(bits);
 }

@@ -23,8 +23,8 @@ struct WithCarry {
 WithCarry addWithCarry(Expr a, Expr b, Expr carry);
 WithCarry subtractWithBorrow(Expr a, Expr b, Expr borrow);
 
-/// a * b + c for f32s that hold f16 values, rounded so that rounding it to f16 gives what a single rounding would.
-Expr fmaForHalf(Expr a, Expr b, Expr c);
+/// a * b + c, where the product is exact, rounded so that narrowing it gives what a single rounding would.
+Expr fmaToOdd(Expr a, Expr b, Expr c);
 /// IEEE 754-2019's minimum and maximum: any NaN wins.
 Expr minimum(Expr a, Expr b);
 Expr maximum(Expr a, Expr b);

@@ -35,6 +35,9 @@ class Formula {
   Formula(Op op) : op_(op) {}
 
   [[nodiscard]] unsigned arity() const;
+  /// Op::Undef if it is a function.
+  [[nodiscard]] Op op() const { return op_; }
+  [[nodiscard]] bool is(Expr (*function)(Expr, Expr, Expr)) const { return ternary_ == function; }
   Expr operator()(std::span<const Expr> sources) const;
   Expr operator()(std::initializer_list<Expr> sources) const {
     return (*this)(std::span(sources.begin(), sources.size()));

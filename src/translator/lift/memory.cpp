@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "translator/lift/access.h"
+#include "translator/lift/formulas.h"
 
 namespace gfxrun::translator {
 namespace {
@@ -152,6 +153,47 @@ void vectorLoad(Wave& wave, const Instruction& i, const Transfer& transfer) {
         4, words);
 }
 
+/// Each eight lanes load an 8 x 8 tile of 16-bit elements by rows, and keep it by columns.
+void transposingLoad(Wave& wave, const Instruction& i) {
+  if (wave.size() != 32) unsupported();
+  const Words rows = load(wave, flatPlaces(wave, i, 1).usual, 16);
+  const Expr lane = wave.laneId();
+  const auto element = [&](unsigned row) {
+    Expr word = wave.u32(0);
+    for (unsigned n = 0; n < rows.size(); ++n)
+      word = select(eq(lane >> 1 & 3, n), apply(Op::Permute, rows[n], (lane & ~7U) + row), word);
+    return word >> (lane << 4);
+  };
+  for (unsigned word = 0; word < rows.size(); ++word)
+    wave.writeWord(i.operands[0], word, joinHalves(element(2 * word), element(2 * word + 1)));
+}
+
+/// The lane's number stands in for a vector address.
+Place placeByLane(Wave& wave, const Instruction& i) {
+  const Expr base = isAbsent(i.operands[1]) ? wave.u64(0) : wave.read(i.operands[1], U64);
+  return {.space = Space::Global,
+          .mask = wave.exec(),
+          .address = base + zext(wave.laneId() << 2),
+          .offset = static_cast<int32_t>(i.number("offset")),
+          .coherent = isCoherent(i)};
+}
+
+/// M0 has a bit for each of 32 registers that is to move.
+void moveBlock(Wave& wave, const Instruction& i) {
+  const bool loads = i.mnemonic.ends_with("load_block");
+  const Operand& data = i.operands[loads ? 0 : 1];
+  Place place = flatPlaces(wave, i, loads ? 1 : 0).usual;
+  for (unsigned word = 0; word < data.count; ++word, place.offset += 4) {
+    const Expr chosen = isBitSet(wave.sgpr(kM0), word);
+    place.mask = wave.exec() & chosen;
+    if (loads) {
+      wave.writeWord(data, word, select(chosen, load(wave, place, 4)[0], wave.readWord(data, word)));
+    } else {
+      store(wave, place, 4, {wave.readWord(data, word)});
+    }
+  }
+}
+
 void vectorStore(Wave& wave, const Instruction& i, const Transfer& transfer) {
   const bool dataFirst = i.mnemonic.starts_with("buffer");
   const Places places = placesOf(wave, i, dataFirst ? 1 : 0);
@@ -243,6 +285,13 @@ void addMemory(Meanings& m) {
             [bytes, op = name.op](Wave& wave, const Instruction& i) { vectorAtomic(wave, i, bytes, op); });
     }
   }
+  m.add("global_load_tr_b128", transposingLoad);
+  m.add("{global,scratch}_{load,store}_block", moveBlock);
+  m.add("global_load_{dword_addtid,addtid_b32}",
+        [](Wave& wave, const Instruction& i) { writeWords(wave, i.operands[0], load(wave, placeByLane(wave, i), 4)); });
+  m.add("global_store_{dword_addtid,addtid_b32}", [](Wave& wave, const Instruction& i) {
+    store(wave, placeByLane(wave, i), 4, readWords(wave, i.operands[0], 1));
+  });
   addScalarMemory(m);
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "translator/lift/rounding.h"
 #include "translator/lift/vector_operands.h"
 
 namespace gfxrun::translator {
@@ -38,7 +39,7 @@ void addPairwise(Meanings& m, std::string_view names, Number type, Formula formu
         if (quirk == OrdersNans && !wave.mode.ieee()) value = quieted(value);
         if (saturates) value = sext(value);
       }
-      const Expr result = formula(values);
+      const Expr result = applyUnderMode(wave, formula, values, type, type);
       if (!isFloat(type)) return saturates ? saturate(result, type) : result;
       return floatToBits(wave, operands.clamps() ? clampFloat(wave, result) : result, widthOf(type));
     };
@@ -60,6 +61,7 @@ Expr mixedSource(Wave& wave, VectorOperands& operands, const Instruction& i, uns
 }
 
 void mixedMultiplyAdd(Wave& wave, const Instruction& i) {
+  if (wave.mode.rounding(32) != Rounding::NearestEven) unsupported();
   VectorOperands operands(wave, i);
   const Expr a = mixedSource(wave, operands, i, 0);
   const Expr b = mixedSource(wave, operands, i, 1);
@@ -137,7 +139,7 @@ void addPacked(Meanings& m) {
 
   addPairwise(m, "v_pk_add_f16", F16, Op::FAdd);
   addPairwise(m, "v_pk_mul_f16", F16, Op::FMul);
-  addPairwise(m, "v_pk_{fma,fmac}_f16", F16, fmaForHalf);
+  addPairwise(m, "v_pk_{fma,fmac}_f16", F16, fmaToOdd);
   addPairwise(m, "v_pk_min{,_num}_f16", F16, Op::FMin, OrdersNans);
   addPairwise(m, "v_pk_max{,_num}_f16", F16, Op::FMax, OrdersNans);
   addPairwise(m, "v_pk_minimum_f16", F16, minimum);

@@ -72,7 +72,7 @@ void addEveryWidth(Meanings& m, Number type) {
   add("{v,s}_sub", Op::FSub);
   add("v_subrev", [](Expr a, Expr b) { return fsub(b, a); });
   add("{v,s}_mul", Op::FMul);
-  add("{v,s}_{fma,fmac,fmaak,fmamk}", type == F16 ? Formula(fmaForHalf) : Formula(Op::Fma));
+  add("{v,s}_{fma,fmac,fmaak,fmamk}", type == F16 ? Formula(fmaToOdd) : Formula(Op::Fma));
   add("{v,s}_floor", Op::FFloor);
   add("{v,s}_ceil", Op::FCeil);
   add("{v,s}_trunc", Op::FTrunc);
@@ -114,6 +114,7 @@ void addDivisionSteps(Meanings& m, Number type) {
   });
   m.add(fmt::format("v_div_fmas_f{}", widthOf(type)), [type, raw](Wave& wave, const Instruction& i) {
     VectorOperands operands(wave, i);
+    if (wave.mode.rounding(widthOf(type)) != Rounding::NearestEven) unsupported();
     const Expr rescale = wave.readMask({.kind = OperandKind::Scalar, .first = kVcc});
     operands.write(
         apply(Op::DivFmas, operands.source(0, raw), operands.source(1, raw), operands.source(2, raw), rescale), type);
@@ -132,7 +133,7 @@ void addVectorFloats(Meanings& m) {
       AlwaysFlushes);
   addVector(m, "v_{mad,mac,madak,madmk,mad_legacy}_f16", F16,
             [](Expr a, Expr b, Expr c) { return fadd(apply(Op::F32FromF16, apply(Op::F16FromF32, fmul(a, b))), c); });
-  addVector(m, "v_fma_legacy_f16", F16, fmaForHalf);
+  addVector(m, "v_fma_legacy_f16", F16, fmaToOdd);
   addVector(m, "v_mul_{legacy,dx9_zero}_f32", F32, legacyProduct);
   addVector(
       m, "v_{mad,mac}_legacy_f32", F32,
@@ -140,6 +141,8 @@ void addVectorFloats(Meanings& m) {
   addVector(m, "v_{fma,fmac}_{legacy,dx9_zero}_f32", F32, [](Expr a, Expr b, Expr c) {
     return select(feq(a, a.real(0)) | feq(b, a.real(0)), fadd(a.real(0), c), fma(a, b, c));
   });
+  addVector(m, "v_exp_legacy_f32", F32, Op::Exp2);
+  addVector(m, "v_log_legacy_f32", F32, Op::Log2);
   addVector(m, "v_rcp_iflag_f32", F32, Op::Reciprocal, AlwaysFlushes);
 
   addVector(m, "v_fract_f16", F16, [](Expr a) { return fractionBelow(a, 0x3f7fe000); });

@@ -4,6 +4,8 @@
 #include <array>
 #include <optional>
 
+#include "translator/lift/rounding.h"
+
 namespace gfxrun::translator {
 namespace {
 
@@ -200,7 +202,8 @@ void addVector(Meanings& meanings, std::string_view names, Number result, std::i
       if (quirk == Quirk::OrdersNans && !wave.mode.ieee()) value = quieted(value);
       if (saturates) value = isSigned(types[i]) ? sext(value) : zext(value);
     }
-    const Expr value = formula(values);
+    const Expr value =
+        quirk == Quirk::OrdersNans ? formula(values) : applyUnderMode(wave, formula, values, result, types[0]);
     operands.write(saturates ? saturate(value, result) : flushes ? alwaysFlushed(value) : value, result);
   });
 }

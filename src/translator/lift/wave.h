@@ -45,12 +45,16 @@ constexpr bool isSigned(Number number) { return static_cast<unsigned>(number) % 
 constexpr bool isArithmeticFloat(Number number) { return static_cast<unsigned>(number) % 4 == 2; }
 constexpr bool isFloat(Number number) { return static_cast<unsigned>(number) % 4 >= 2; }
 
+enum class Rounding : uint8_t { NearestEven, Up, Down, TowardZero };
+
 /// The state that changes what instructions mean. It must be the same on every path to an instruction.
 struct Mode {
   uint32_t bits = 0;            ///< The hardware's MODE register.
   uint8_t indexedOperands = 0;  ///< From s_set_gpr_idx_on: a bit for each of three sources, and one for the result.
 
-  [[nodiscard]] unsigned rounding(unsigned width) const { return bits >> (width == 32 ? 0 : 2) & 3; }
+  [[nodiscard]] Rounding rounding(unsigned width) const {
+    return static_cast<Rounding>(bits >> (width == 32 ? 0 : 2) & 3);
+  }
   [[nodiscard]] bool keepsDenormalInputs(unsigned width) const { return (bits >> (width == 32 ? 4 : 6) & 1) != 0; }
   [[nodiscard]] bool keepsDenormalResults(unsigned width) const { return (bits >> (width == 32 ? 5 : 7) & 1) != 0; }
   [[nodiscard]] bool dx10Clamp() const { return (bits >> 8 & 1) != 0; }

@@ -1,0 +1,1 @@
+gfxrun_test(ir gfxrun_ir gfxrun_engine)

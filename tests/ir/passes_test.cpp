@@ -1,0 +1,193 @@
+// What each pass is for. That they keep a kernel's meaning is tested by the random programs of tests/instructions.
+
+#include "ir/passes/passes.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "ir/variables.h"
+#include "support/error.h"
+
+namespace gfxrun::ir {
+namespace {
+
+/// An entry, a block that loops on itself, and an exit.
+class Passes : public testing::Test {
+ protected:
+  Passes() {
+    function.traits.waveSize = 32;
+    function.blocks = {
+        {.end = {.exit = Exit::Jump, .targets = {1}}}, {.end = {.exit = Exit::Branch, .targets = {1, 2}}}, {}};
+    orderBlocks(function);
+  }
+
+  Expr wrap(Value value) { return {builder, value}; }
+  Expr argument(unsigned index) { return wrap(function.leaf(Op::Kernarg, Type::B32, 4 * index)); }
+  Expr lanes(unsigned dimension = 0) { return wrap(function.leaf(Op::LocalId, Type::B32, dimension)); }
+  Expr allLanes() { return lanes().literal(Type::B1, 1); }
+
+  Expr access(Op op, Expr mask, Expr address, Expr data = {}) {
+    std::vector operands{mask.value(), address.value(), function.constant(Type::B64, 0),
+                         function.constant(Type::B32, 0)};
+    if (data) operands.push_back(data.value());
+    return wrap(
+        builder.emit(op, operands, MemoryAccess{.space = address.isWide() ? Space::Global : Space::Lds}.encode()));
+  }
+  Expr store(Expr mask, Expr data) { return access(Op::Store, mask, lanes(), data); }
+
+  /// Gives `body` the variables' values, to change, and goes round while the condition that it returns holds.
+  template <typename Body>
+  void loop(std::vector<Expr> values, Body body, bool perLane = false) {
+    Variables variables(function, std::vector<Variables::Declaration>(values.size(), {.perLane = perLane}));
+    const auto writeAll = [&] {
+      for (unsigned n = 0; n < values.size(); ++n) variables.write(n, values[n].value());
+    };
+    variables.enter(0);
+    writeAll();
+    builder.setBlock(1);
+    variables.enter(1);
+    for (unsigned n = 0; n < values.size(); ++n) values[n] = wrap(variables.read(n));
+    const Expr again = body(values);
+    function.blocks[1].end.condition = again.value();
+    writeAll();
+    variables.enter(2);
+    variables.finish();
+  }
+  void noLoop() { function.blocks[1].end.condition = function.constant(Type::B1, 0); }
+
+  int count(Op op) {
+    verify(function);
+    int found = 0;
+    for (const Block& block : function.blocks) {
+      for (const auto* list : {&block.phis, &block.body}) {
+        found += std::ranges::count(*list, op, [&](Value value) { return function[value].op; });
+      }
+    }
+    return found;
+  }
+  const Inst& onlyPhi() {
+    EXPECT_EQ(count(Op::Phi), 1) << print(function);
+    return function[function.blocks.at(1).phis.at(0)];
+  }
+
+  Function function;
+  Builder builder{function};
+};
+
+TEST_F(Passes, TheBuilderFoldsAndShares) {
+  EXPECT_TRUE((argument(0).like(6) * 7).isConstant(42));
+  EXPECT_TRUE((lanes() + argument(0)).is(argument(0) + lanes()));
+  EXPECT_TRUE(high(pack(lanes(), argument(1))).is(argument(1)));
+  EXPECT_TRUE(((lanes() & 0xff) >> 8).isConstant(0));
+}
+
+TEST_F(Passes, SimplifyFoldsBranchesAndDropsWhatIsUnused) {
+  noLoop();
+  store(allLanes(), lanes() + argument(0));
+  fmul(lanes(), argument(1));
+  simplify(function);
+  EXPECT_EQ(function.blocks.size(), 1);
+  EXPECT_EQ(count(Op::FMul), 0);
+  EXPECT_EQ(count(Op::Add), 1);
+}
+
+TEST_F(Passes, InferUniformityFindsACounterInAVectorRegister) {
+  loop({argument(0)}, [&](auto& v) { return anyLane(ltU(v[0] = v[0] + 1, lanes())); }, true);
+  inferUniformity(function);
+  EXPECT_FALSE(onlyPhi().perLane);
+}
+
+TEST_F(Passes, InferUniformityKeepsWhatLanesReachOnTheBackEdge) {
+  loop({argument(0)}, [&](auto& v) { return anyLane(ltU(v[0] = v[0] + lanes(), 100)); }, true);
+  inferUniformity(function);
+  EXPECT_TRUE(onlyPhi().perLane);
+}
+
+TEST_F(Passes, JoinWidePhisRejoinsAPointer) {
+  loop({argument(0), argument(1)}, [&](auto& v) {
+    const Expr next = pack(v[0], v[1]) + 4;
+    access(Op::Store, allLanes(), next, lanes());
+    v = {low(next), high(next)};
+    return ltU(next, 4096);
+  });
+  EXPECT_TRUE(joinWidePhis(function));
+  simplify(function);
+  EXPECT_EQ(onlyPhi().type, Type::B64);
+}
+
+TEST_F(Passes, ConvertMaskPhisKeepsAMaskInLanes) {
+  loop({ballot(ltU(lanes(), argument(0)))}, [&](auto& v) {
+    const Expr mask = toMask(v[0]) ^ ltU(lanes(), argument(1));
+    v[0] = ballot(mask);
+    return anyLane(mask);
+  });
+  EXPECT_TRUE(convertMaskPhis(function));
+  simplify(function);
+  EXPECT_EQ(onlyPhi().type, Type::B1);
+  EXPECT_EQ(count(Op::ToMask), 0);
+}
+
+TEST_F(Passes, SimplifyMasksSeesBothArmsRejoin) {
+  noLoop();
+  const Expr exec = ltU(lanes(), argument(0));
+  const Expr taken = andExec(exec, ltU(lanes(1), argument(1)));
+  store(taken, selectByExec(taken, lanes(1), lanes(2)));
+  const Expr stored = store((exec ^ taken) | taken, selectByExec(exec, lanes(2), lanes(1)));
+  simplifyMasks(function);
+  EXPECT_TRUE(stored[kMask].is(exec)) << print(function);
+}
+
+TEST_F(Passes, DropInactiveLanesKeepsOnlyTheMergesThatAreSeen) {
+  noLoop();
+  const Expr exec = ltU(lanes(), argument(0));
+  const Expr merged = selectByExec(exec, lanes(1), lanes(2));
+  const Expr inside = store(andExec(exec, ltU(lanes(1), argument(1))), merged);
+  const Expr outside = store(allLanes(), merged);
+  dropInactiveLanes(function);
+  EXPECT_TRUE(inside[kData].is(lanes(1))) << print(function);
+  EXPECT_TRUE(outside[kData].is(merged));
+}
+
+TEST_F(Passes, ExpandCompositesSparesWhatIsNative) {
+  noLoop();
+  store(allLanes(), apply(Op::Exp2, apply(Op::Reciprocal, lanes())));
+  expandComposites(function, [](const Inst& inst) { return inst.op == Op::Exp2; });
+  EXPECT_EQ(count(Op::Exp2), 1);
+  EXPECT_EQ(count(Op::Reciprocal), 0);
+  EXPECT_EQ(count(Op::FDiv), 1);
+}
+
+TEST_F(Passes, PlaceYieldsFindsASpinLoop) {
+  loop({}, [&](auto&) { return anyLane(eq(extract(access(Op::Load, allLanes(), lanes()), 0), 0)); });
+  placeYields(function);
+  EXPECT_EQ(count(Op::Service), 1);
+}
+
+TEST_F(Passes, PlaceYieldsLeavesACountedLoop) {
+  loop({argument(0)}, [&](auto& v) {
+    store(allLanes(), extract(access(Op::Load, allLanes(), lanes() + v[0]), 0));
+    return ltU(v[0] = v[0] + 4, 64);
+  });
+  placeYields(function);
+  EXPECT_EQ(count(Op::Service), 0);
+}
+
+TEST_F(Passes, CompactFillsInTraitsAndSurvivesSerialisation) {
+  noLoop();
+  store(allLanes(), argument(5));
+  compact(function);
+  EXPECT_EQ(function.traits.kernargBytes, 24);
+  EXPECT_TRUE(function.traits.usesLocalIds);
+  const std::string bytes = serialize(function);
+  EXPECT_EQ(print(deserialize(bytes)), print(function));
+  EXPECT_THROW(deserialize(std::string_view(bytes).substr(0, bytes.size() / 2)), Error);
+}
+
+TEST_F(Passes, VerifyRefusesABranchOnLanes) {
+  function.blocks[1].end.condition = ltU(lanes(), argument(0)).value();
+  EXPECT_THROW(verify(function), Error);
+}
+
+}  // namespace
+}  // namespace gfxrun::ir
