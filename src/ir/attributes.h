@@ -47,6 +47,9 @@ enum class Space : uint8_t {
   Buffer,   ///< A B32 offset from the base. A word that ends past the limit loads as zero and is not stored.
   Lds,      ///< A B32 offset.
   Scratch,  ///< A B32 offset into each lane's own memory.
+  /// No memory: a Store or an Atomic of up to 16 words that a check added. It goes to WaveContext::access as it is,
+  /// but may be skipped when its mask is empty.
+  Watch,
 };
 
 enum class AtomicOp : uint8_t {

@@ -18,7 +18,7 @@ std::string nameOf(const Function& function, Value value) {
 std::string attributesOf(const Function& function, Value value) {
   const Inst& inst = function[value];
   if (!accessesMemory(inst.op)) return inst.imm == 0 ? "" : fmt::format(".{}", inst.imm);
-  constexpr std::array kSpaces{"global", "flat", "buffer", "lds", "scratch"};
+  constexpr std::array kSpaces{"global", "flat", "buffer", "lds", "scratch", "watch"};
   const MemoryAccess access = function.access(value);
   return fmt::format(".{}.{}{}{}{:+}{}", kSpaces[static_cast<size_t>(access.space)], access.bytes,
                      inst.op == Op::Atomic ? fmt::format(".op{}", static_cast<unsigned>(access.atomic)) : "",

@@ -53,6 +53,7 @@ class Accessor {
       case Space::Buffer: return eachLane(mask, [&](unsigned lane) { buffer(lane, narrow[lane] + offset); });
       case Space::Lds: return eachLane(mask, [&](unsigned lane) { lds(lane, narrow[lane] + offset); });
       case Space::Scratch: return eachLane(mask, [&](unsigned lane) { scratch(lane, narrow[lane] + offset); });
+      case Space::Watch: return;
     }
   }
 
