@@ -172,6 +172,29 @@ template <unsigned SumBytes, MatrixElement Element, unsigned Size>
   }
 }
 
+/// Runs the job with its shape as constants, if it has this one. That spares most of the address arithmetic.
+template <unsigned SumBytes, MatrixProduct Shape, unsigned WaveSize>
+[[gnu::always_inline]] inline bool multiplyIfShaped(const Job& job) {
+  const MatrixProduct given = job.product;
+  if (given.depth != Shape.depth || given.blocks != 1 || given.layout != Shape.layout || job.waveSize != WaveSize)
+    return false;
+  const MatrixProduct product{Shape.size, Shape.depth, 1, given.a, given.b, Shape.layout};
+  multiply<SumBytes, Shape.a, Shape.size>({product, WaveSize, job.operands, job.results});
+  return true;
+}
+
+template <unsigned SumBytes, MatrixElement Element, unsigned Size>
+[[gnu::always_inline]] inline void multiplyFavouringCommonShapes(const Job& job) {
+  constexpr bool kNarrow = bitWidth(Element) <= 16;
+  if constexpr (Size != 4) {
+    if (multiplyIfShaped<SumBytes, MatrixProduct{Size, (kNarrow ? 256 : 64) / Size, 1, Element}, 64>(job)) return;
+  }
+  if constexpr (Size == 16 && kNarrow) {
+    if (multiplyIfShaped<SumBytes, MatrixProduct{.a = Element, .layout = MatrixLayout::Interleaved}, 32>(job)) return;
+  }
+  multiply<SumBytes, Element, Size>(job);
+}
+
 struct Baseline {
   template <MatrixElement Element, unsigned Size>
   static void run(const Job& job) {
@@ -182,14 +205,14 @@ struct Baseline {
 struct Avx2 {
   template <MatrixElement Element, unsigned Size>
   [[gnu::target("avx2,fma,f16c")]] static void run(const Job& job) {
-    multiply<256, Element, Size>(job);
+    multiplyFavouringCommonShapes<256, Element, Size>(job);
   }
 };
 
 struct Avx512 {
   template <MatrixElement Element, unsigned Size>
   [[gnu::target("avx512f,avx512vl,avx512bw")]] static void run(const Job& job) {
-    multiply<1024, Element, Size>(job);
+    multiplyFavouringCommonShapes<1024, Element, Size>(job);
   }
 };
 
