@@ -70,7 +70,7 @@ Value Function::leaf(Op op, Type type, uint64_t imm) {
     possibleOnes = 0;
     for (const uint64_t bits : laneConstants[imm]) possibleOnes |= bits;
   }
-  const bool perLane = op == Op::LaneConst || op == Op::LocalId;
+  const bool perLane = op == Op::LaneConst || op == Op::LocalId || (op == Op::Undef && imm == kPerLaneUndef);
   return entry->second =
              create({.op = op, .type = type, .perLane = perLane, .imm = imm, .possibleOnes = possibleOnes}, {});
 }

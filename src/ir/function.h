@@ -84,9 +84,10 @@ struct Shape {
 /// What an engine must know to start a function, however it runs it.
 struct Traits {
   uint32_t waveSize = 64;
-  uint32_t kernargBytes = 0;    ///< How far Kernarg instructions reach.
-  bool flushDenormals = false;  ///< Every f32 operation flushes; the engine arranges it.
-  bool suspends = false;        ///< A wave may wait for others, so each needs its own stack.
+  uint32_t kernargBytes = 0;      ///< How far Kernarg instructions reach.
+  uint32_t fixedScratchSize = 0;  ///< Each work-item has at least this much.
+  bool flushDenormals = false;    ///< Every f32 operation flushes; the engine arranges it.
+  bool suspends = false;          ///< A wave may wait for others, so each needs its own stack.
   bool usesLocalIds = false;
   bool waits = false;  ///< It may wait for other groups, or for the host.
 };

@@ -170,4 +170,7 @@ constexpr uint64_t allOnes(Type type) { return ~uint64_t{0} >> (64 - bitWidth(ty
 /// masks are worth reasoning about.
 inline constexpr uint64_t kByExec = 1;
 
+/// The imm of an Undef that counts as per-lane.
+inline constexpr uint64_t kPerLaneUndef = 1;
+
 }  // namespace gfxrun::ir

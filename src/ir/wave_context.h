@@ -50,6 +50,10 @@ struct WaveContext {
   void (*library)(LibraryCall, unsigned waveSize, const uint32_t* operands, uint32_t* results) = nullptr;
   void (*trap)(WaveContext*, TrapKind, uint32_t pc) = nullptr;  ///< Does not return.
 
+  /// Stubs for compiled code's rare calls: they call the function in rax, and keep every register.
+  void (*callKeepingAvx2)() = nullptr;
+  void (*callKeepingAvx512)() = nullptr;
+
   uint64_t& input(Input which) { return inputs[static_cast<size_t>(which)]; }
 };
 

@@ -4,6 +4,7 @@
 
 #include "ir/passes/passes.h"
 #include "support/error.h"
+#include "translator/codegen/cpu/compile.h"
 #include "translator/decode/decoder.h"
 #include "translator/lift/lift.h"
 #include "translator/lift/program.h"
@@ -67,6 +68,9 @@ std::string listProblems(const binary::CodeObject& object, const binary::Kernel&
 ir::Function prepare(const binary::CodeObject& object, const ir::Request& request) {
   ir::Function function = lift(object, kernelOf(object, request));
   if (request.optimize) {
+    // The first round finds the loads of arguments that a variant fixes.
+    if (request.variant != ir::Variant{}) ir::simplify(function);
+    ir::specialize(function, request.variant);
     ir::optimize(function);
   } else {
     ir::inferUniformity(function);
@@ -79,6 +83,8 @@ std::string make(const binary::CodeObject& object, const ir::Request& request) {
   switch (request.product) {
     case ir::Product::Ir: return ir::serialize(forInterpreter(object, request));
     case ir::Product::IrText: return fmt::format("{}: {}", kernel.name, ir::print(forInterpreter(object, request)));
+    case ir::Product::HostCode:
+    case ir::Product::LlvmText: return compileForHost(prepare(object, request), request);
     case ir::Product::AssemblyText: return listAssembly(object, kernel);
     case ir::Product::Problems: return listProblems(object, kernel);
     case ir::Product::Description:

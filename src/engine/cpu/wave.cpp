@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "engine/cpu/library.h"
+#include "engine/cpu/register_stubs.h"
 
 namespace gfxrun::engine {
 namespace {
@@ -71,6 +72,8 @@ Wave::Wave(Group& owner, unsigned number) : group(owner), fiber(number) {
   service = provideService;
   library = callLibrary;
   trap = trapWave;
+  callKeepingAvx2 = engine::callKeepingAvx2;
+  callKeepingAvx512 = engine::callKeepingAvx512;
 }
 
 void Wave::begin(unsigned index) {
@@ -110,7 +113,7 @@ void Group::attach(Dispatch& launch, const Executable& code, unsigned waveCount,
   ldsInUse = request.ldsSize;
   while (waves.size() < waveCount) waves.push_back(std::make_unique<Wave>(*this, waves.size()));
   // The hardware gives out scratch in steps, so the last few bytes are always there.
-  const uint32_t scratchSize = (request.scratchSize + 15) / 16 * 16;
+  const uint32_t scratchSize = (std::max(request.scratchSize, code.traits.fixedScratchSize) + 15) / 16 * 16;
   for (unsigned index = 0; index < waveCount; ++index) {
     Wave& wave = *waves[index];
     wave.scratchMemory.reserve(size_t{scratchSize} * code.traits.waveSize + ir::kScratchMargin);

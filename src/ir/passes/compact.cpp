@@ -19,7 +19,9 @@ void noteTraits(Traits& traits, const Inst& inst) {
 
 void compact(Function& function) {
   Function dense;
-  dense.traits = {.waveSize = function.waveSize(), .flushDenormals = function.traits.flushDenormals};
+  dense.traits = {.waveSize = function.waveSize(),
+                  .fixedScratchSize = function.traits.fixedScratchSize,
+                  .flushDenormals = function.traits.flushDenormals};
   dense.shapes = std::move(function.shapes);
   std::vector<Value> renamed(function.insts.size(), Value::None);
   const auto carry = [&](Value& value) {

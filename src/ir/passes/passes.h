@@ -4,6 +4,7 @@
 
 #include "ir/expr.h"
 #include "ir/function.h"
+#include "ir/protocol.h"
 
 // Every pass takes a function whose blocks are in order, and leaves it so.
 
@@ -11,6 +12,12 @@ namespace gfxrun::ir {
 
 /// The passes that every engine wants, in their order.
 void optimize(Function& function);
+
+/// Turns what a variant fixes into constants. Work-item ids become a scalar plus a constant for each lane.
+void specialize(Function& function, const Variant& variant);
+
+/// Tells each access how its lanes' addresses relate, so that it need not be a gather or a scatter.
+void findLaneShapes(Function& function);
 
 /// Emits each instruction again, in order, which folds it and merges it with its equals. `rewrite` may give another
 /// value for an instruction, whose operands are by then up to date; instructions that it emits come in its place.

@@ -57,6 +57,7 @@ Function lift(const binary::CodeObject& object, const binary::Kernel& kernel) {
   const binary::KernelDescriptor& descriptor = kernel.descriptor;
   Function function;
   function.traits.waveSize = object.target()->major >= 10 ? descriptor.waveSize() : 64;
+  function.traits.fixedScratchSize = descriptor.scratchSize;
   Decoder& decoder = Decoder::shared(*object.target(), function.waveSize());
   decoder.forgetIfLarge();
   const Program program(object, decoder,

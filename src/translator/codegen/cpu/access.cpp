@@ -1,0 +1,318 @@
+// An access tries the shortest way that its address allows, behind a test. The engine's routine does all the rest.
+
+#include <algorithm>
+#include <optional>
+
+#include "translator/codegen/cpu/emitter.h"
+#include "translator/codegen/cpu/shaped_access.h"
+
+namespace gfxrun::translator {
+namespace {
+
+using ir::Op;
+using ir::Space;
+using ir::WaveContext;
+using llvm::Value;
+
+// Wild LDS addresses are sent to the margins: loads to a part that nothing writes.
+constexpr uint32_t kLdsReach = 128 << 10;
+constexpr int32_t kLdsZeros = 352 << 10;
+constexpr int32_t kLdsDump = -(384 << 10);
+
+class Access {
+ public:
+  Access(Emitter& emitter, ir::Value value)
+      : e_(emitter),
+        b_(emitter.b),
+        function_(emitter.function),
+        value_(value),
+        inst_(function_[value]),
+        access_(function_.access(value)),
+        range_(emitter.nextRange()) {}
+
+  Values emit() {
+    const uint8_t watchedBy = access_.space == Space::Lds       ? ir::kCheckLds
+                              : access_.space == Space::Scratch ? 0
+                                                                : ir::kCheckAllGlobal;
+    if (inst_.op == Op::Atomic || access_.space > Space::Scratch || (e_.request.checks & watchedBy) != 0)
+      return throughEngine(false);
+    if (access_.space == Space::Scratch) return scratch();
+    if (!inst_.perLane) return uniformLoad();
+    if (inst_.shape != ir::kNoShape) {
+      ShapedAccess shaped(b_, shape(), access_.bytes, possibleLanes());
+      if (isLoad() ? shaped.loadsBetterThanGather() : shaped.storesBetterThanScatter(hasRunTimeMask()))
+        return byShape(shaped);
+    }
+    return canScatter() ? byLane() : throughEngine(false);
+  }
+
+ private:
+  [[nodiscard]] ir::Value operand(unsigned index) const { return function_.operand(value_, index); }
+  [[nodiscard]] const ir::Shape& shape() const { return function_.shapes[inst_.shape]; }
+  [[nodiscard]] bool isLoad() const { return inst_.op == Op::Load; }
+  [[nodiscard]] bool hasRunTimeMask() const { return !function_.isConstantInEachLane(operand(ir::kMask)); }
+  [[nodiscard]] bool canScatter() const {
+    return isLoad() || (access_.bytes >= 4 && (b_.hasAvx512() || !hasRunTimeMask()));
+  }
+  Value* mask() { return e_.lanes(operand(ir::kMask)); }
+  Value* shapeHolds() { return e_.get(operand(ir::kData + function_.dataWords(value_))); }
+
+  [[nodiscard]] uint64_t possibleLanes() const {
+    uint64_t lanes = 0;
+    for (unsigned lane = 0; lane < b_.waveSize; ++lane)
+      lanes |= (hasRunTimeMask() ? 1 : function_.constantInLane(operand(ir::kMask), lane)) << lane;
+    return lanes;
+  }
+
+  [[nodiscard]] ir::Value leaderAddress(unsigned leader) const {
+    unsigned position = ir::kData + function_.dataWords(value_) + 1;
+    for (unsigned lane = 0; lane < leader; ++lane) position += shape().leader[lane] == lane ? 1 : 0;
+    return operand(position);
+  }
+
+  Values data() {
+    Values words;
+    for (unsigned word = 0; word < function_.dataWords(value_); ++word)
+      words.push_back(e_.lanes(operand(ir::kData + word)));
+    return words;
+  }
+
+  /// One for each lane.
+  Value* addresses() {
+    const ir::Inst& address = function_[operand(ir::kAddress)];
+    if (inst_.shape == ir::kNoShape || address.op != Op::Undef) return e_.lanes(operand(ir::kAddress));
+    Value* leaders = b_.splat(e_.get(leaderAddress(0)));
+    for (unsigned leader = 1; leader < b_.waveSize; ++leader) {
+      if (shape().leader[leader] != leader) continue;
+      Value* members = b_.constantVector(b_.waveSize, 1, [&](unsigned lane) { return shape().leader[lane] == leader; });
+      leaders = b_.CreateSelect(members, b_.splat(e_.get(leaderAddress(leader))), leaders);
+    }
+    return b_.CreateAdd(leaders, b_.constantVector(b_.waveSize, ir::bitWidth(address.type),
+                                                   [&](unsigned lane) { return shape().distance[lane]; }));
+  }
+
+  Values throughEngine(bool rare) {
+    const size_t stride = inst_.perLane ? 4 * b_.waveSize : 4;
+    Value* addressMemory = e_.buffer(0, 8 * b_.waveSize);
+    Value* dataMemory = e_.buffer(1, stride * std::max(access_.words(), function_.dataWords(value_)));
+    b_.CreateAlignedStore(inst_.perLane ? addresses() : e_.get(operand(ir::kAddress)), addressMemory, llvm::Align(64));
+    const Values words = data();
+    for (size_t word = 0; word < words.size(); ++word)
+      b_.CreateAlignedStore(words[word], b_.offset(dataMemory, word * stride), llvm::Align(64));
+    if (access_.space == Space::Buffer) {
+      b_.CreateStore(e_.get(operand(ir::kBase)), b_.offset(e_.context(), offsetof(WaveContext, bufferBase)));
+      b_.CreateStore(e_.get(operand(ir::kLimit)), b_.offset(e_.context(), offsetof(WaveContext, bufferLimit)));
+    }
+    const ir::AccessSite site{inst_.pc, range_, inst_.op, inst_.perLane};
+    e_.callEngine(offsetof(WaveContext, access),
+                  {e_.context(), b_.getInt64(inst_.imm), b_.getInt64(site.encode()),
+                   b_.CreateZExt(b_.ballot(mask()), b_.getInt64Ty()), addressMemory, dataMemory},
+                  rare);
+    Values results;
+    llvm::Type* type = inst_.perLane ? static_cast<llvm::Type*>(b_.vectorOf(b_.waveSize, 32)) : b_.getInt32Ty();
+    for (unsigned word = 0; inst_.op != Op::Store && word < access_.words(); ++word) {
+      results.push_back(
+          b_.CreateAlignedLoad(type, b_.offset(dataMemory, word * stride), llvm::Align(inst_.perLane ? 64 : 4)));
+    }
+    return results;
+  }
+
+  Values guarded(Value* safe, const std::function<Values()>& shortWay) {
+    return e_.either(safe, shortWay, [this] { return throughEngine(true); });
+  }
+
+  Value* constantLike(Value* like, int64_t bits) {
+    return llvm::ConstantInt::get(like->getType(),
+                                  bits & (~uint64_t{0} >> (64 - like->getType()->getScalarSizeInBits())));
+  }
+  Value* plus(Value* x, int64_t amount) { return amount == 0 ? x : b_.CreateAdd(x, constantLike(x, amount)); }
+  Value* spreadLike(Value* like, Value* scalar) { return like->getType()->isVectorTy() ? b_.splat(scalar) : scalar; }
+  Value* both(Value* x, Value* y) { return x == b_.getTrue() ? y : y == b_.getTrue() ? x : b_.CreateAnd(x, y); }
+
+  /// Whether `size` bytes from `address`, a scalar or a vector, lie in this access's remembered range.
+  Value* inRange(Value* address, int64_t size) {
+    Value* range = b_.offset(e_.field(b_.getPtrTy(), offsetof(WaveContext, ranges)), range_ * sizeof(ir::Range));
+    Value* first = b_.CreateLoad(b_.getInt64Ty(), range);
+    Value* last = plus(b_.CreateLoad(b_.getInt64Ty(), b_.offset(range, offsetof(ir::Range, end))), -size);
+    return b_.CreateAnd(b_.CreateICmpUGE(address, spreadLike(address, first)),
+                        b_.CreateICmpULE(address, spreadLike(address, last)));
+  }
+
+  Value* lds() { return e_.field(b_.getPtrTy(), offsetof(WaveContext, lds)); }
+
+  /// The pointer that a scalar address stands for. `safe` gains the test that the extent around it may be touched.
+  Value* locate(ir::Value scalar, ShapedAccess::Extent extent, Value*& safe) {
+    Value* address = e_.get(scalar);
+    const int64_t size = extent.end - extent.first;
+    if (access_.space == Space::Lds) {
+      if (function_[scalar].possibleOnes >= kLdsReach) {
+        Value* near = b_.CreateICmpULT(plus(address, kLdsReach), b_.getInt32(2 * kLdsReach));
+        address = b_.CreateSelect(near, address, constantLike(address, isLoad() ? kLdsZeros : kLdsDump));
+      }
+      return b_.offset(b_.CreatePtrAdd(lds(), b_.CreateSExt(address, b_.getInt64Ty())), access_.offset);
+    }
+    if (access_.space == Space::Buffer) {
+      Value* first = b_.CreateZExt(plus(address, extent.first), b_.getInt64Ty());
+      safe = both(safe, b_.CreateICmpULE(plus(first, access_.offset + size),
+                                         b_.CreateZExt(e_.get(operand(ir::kLimit)), b_.getInt64Ty())));
+      address = plus(b_.CreateAdd(e_.get(operand(ir::kBase)), first), -extent.first);
+    }
+    safe = both(safe, inRange(plus(address, access_.offset + extent.first), size));
+    return b_.offset(b_.CreateIntToPtr(address, b_.getPtrTy()), access_.offset);
+  }
+
+  /// An accessible address is harmless to read whether or not any lane is active.
+  Values uniformLoad() {
+    Value* safe = b_.getTrue();
+    Value* pointer = locate(operand(ir::kAddress), {0, access_.bytes}, safe);
+    return guarded(safe, [&] {
+      Values words;
+      // Programs read a pair of words in one piece, to see both or neither of another group's stores.
+      Value* pair = access_.bytes == 8 && access_.coherent
+                        ? b_.CreateAlignedLoad(b_.getInt64Ty(), pointer, llvm::Align(1), true)
+                        : nullptr;
+      for (unsigned word = 0; word < access_.words(); ++word) {
+        Value* loaded = pair != nullptr ? b_.CreateLShr(pair, 32 * word)
+                                        : b_.loadUnaligned(b_.getIntNTy(8 * std::min<unsigned>(access_.bytes, 4)),
+                                                           b_.offset(pointer, 4 * word));
+        words.push_back(b_.CreateZExtOrTrunc(loaded, b_.getInt32Ty()));
+      }
+      return words;
+    });
+  }
+
+  Values byShape(ShapedAccess& shaped) {
+    Value* safe = shapeHolds();
+    ShapedAccess::Pointers pointers;
+    for (const auto& [leader, extent] : shaped.extents())
+      pointers[leader] = locate(leaderAddress(leader), extent, safe);
+    return guarded(safe, [&] {
+      if (isLoad()) return shaped.load(pointers);
+      shaped.store(pointers, data(), hasRunTimeMask() ? mask() : nullptr);
+      return Values();
+    });
+  }
+
+  Value* inEveryActiveLane(Value* holds) {
+    return b_.CreateIsNull(b_.ballot(b_.CreateAnd(mask(), b_.CreateNot(holds))));
+  }
+
+  /// `stride` is the distance from each word to the next. A load of less than a word reads a whole one.
+  Values gatherOrScatter(Value* pointers, Value* active, int64_t stride) {
+    llvm::Type* type = b_.vectorOf(b_.waveSize, 32);
+    llvm::Type* pairType = b_.vectorOf(b_.waveSize, 64);
+    const Values stored = data();
+    Values loaded;
+    for (unsigned word = 0; word < access_.words();) {
+      Value* places = b_.offset(pointers, word * stride);
+      const bool pair = stride == 4 && word + 1 < access_.words();
+      if (!isLoad()) {
+        Value* value = !pair ? stored[word]
+                             : b_.CreateOr(b_.CreateZExt(stored[word], pairType),
+                                           b_.CreateShl(b_.CreateZExt(stored[word + 1], pairType), 32));
+        b_.CreateMaskedScatter(value, places, llvm::Align(1), active);
+      } else {
+        llvm::Type* gathered = pair ? pairType : type;
+        Value* value =
+            b_.CreateMaskedGather(gathered, places, llvm::Align(1), active, llvm::Constant::getNullValue(gathered));
+        loaded.push_back(access_.bytes < 4 ? b_.CreateAnd(value, (1U << 8 * access_.bytes) - 1)
+                                           : b_.CreateTrunc(value, type));
+        if (pair) loaded.push_back(b_.CreateTrunc(b_.CreateLShr(value, 32), type));
+      }
+      word += pair ? 2 : 1;
+    }
+    return loaded;
+  }
+
+  Values byLane() {
+    const int64_t size = 4 * access_.words();
+    Value* address = addresses();
+    if (access_.space == Space::Lds) {
+      Value* offsets = plus(address, access_.offset);
+      Value* near = b_.CreateICmpULT(offsets, constantLike(offsets, ir::kLdsCapacity));
+      return gatherOrScatter(b_.CreatePtrAdd(lds(), offsets), b_.CreateAnd(mask(), near), 4);
+    }
+    Value* active = mask();
+    Value* whole = llvm::Constant::getAllOnesValue(active->getType());
+    if (access_.space == Space::Buffer) {
+      // Lanes wholly past the limit drop out, and one that straddles it is left to the engine.
+      const auto below = [&](int64_t bytes) {
+        return b_.CreateICmpULT(
+            address, b_.splat(b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, e_.get(operand(ir::kLimit)),
+                                                       b_.getInt32(access_.offset + bytes - 1))));
+      };
+      Value* fits = below(access_.bytes);
+      if (access_.bytes > 4) whole = b_.CreateICmpEQ(fits, below(4));
+      active = b_.CreateAnd(active, fits);
+      address =
+          b_.CreateAdd(b_.splat(e_.get(operand(ir::kBase))), b_.CreateZExt(address, b_.vectorOf(b_.waveSize, 64)));
+    }
+    address = plus(address, access_.offset);
+    Value* safe = inEveryActiveLane(b_.CreateAnd(whole, b_.CreateOr(b_.CreateNot(active), inRange(address, size))));
+    return guarded(safe, [&] {
+      return gatherOrScatter(b_.CreateIntToPtr(address, llvm::FixedVectorType::get(b_.getPtrTy(), b_.waveSize)), active,
+                             4);
+    });
+  }
+
+  /// The same word of every lane is one vector.
+  Values scratch() {
+    const bool uniform = !function_[operand(ir::kAddress)].perLane;
+    if (!uniform && !canScatter()) return throughEngine(false);
+    const int64_t stride = 4 * b_.waveSize;
+    Value* offset = plus(e_.get(operand(ir::kAddress)), access_.offset);
+    Value* size =
+        e_.field(b_.getInt32Ty(), offsetof(WaveContext, inputs) + 8 * static_cast<size_t>(ir::Input::ScratchSize));
+    Value* end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, size, b_.getInt32(access_.bytes - 1));
+    Value* safe = b_.CreateAnd(b_.CreateICmpULT(offset, spreadLike(offset, end)),
+                               b_.CreateIsNull(b_.CreateAnd(offset, std::min<unsigned>(access_.bytes, 4) - 1)));
+    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(offset);
+        known != nullptr && known->getZExtValue() % std::min<unsigned>(access_.bytes, 4) == 0 &&
+        known->getZExtValue() + access_.bytes <= function_.traits.fixedScratchSize) {
+      safe = b_.getTrue();
+    }
+    return guarded(uniform ? safe : inEveryActiveLane(safe), [&] {
+      Value* row = b_.CreateMul(b_.CreateLShr(offset, 2), constantLike(offset, stride));
+      Value* memory = e_.field(b_.getPtrTy(), offsetof(WaveContext, scratch));
+      if (uniform) return scratchRows(b_.CreatePtrAdd(memory, row), b_.CreateShl(b_.CreateAnd(offset, 3), 3));
+      Value* column = b_.CreateAdd(b_.constantVector(b_.waveSize, 32, [](unsigned lane) { return 4 * lane; }),
+                                   b_.CreateAnd(offset, 3));
+      return gatherOrScatter(b_.CreatePtrAdd(memory, b_.CreateAdd(row, column)), mask(), stride);
+    });
+  }
+
+  /// `shift` is where an access of less than a word lies in it.
+  Values scratchRows(Value* first, Value* shift) {
+    Values words = data();
+    for (unsigned word = 0; word < access_.words(); ++word) {
+      Value* row = b_.offset(first, word * 4 * b_.waveSize);
+      Value* old = b_.CreateAlignedLoad(b_.vectorOf(b_.waveSize, 32), row, llvm::Align(64));
+      const uint32_t part = access_.bytes < 4 ? (1U << 8 * access_.bytes) - 1 : 0;
+      if (isLoad()) {
+        words.push_back(part == 0 ? old : b_.CreateAnd(b_.CreateLShr(old, b_.splat(shift)), part));
+        continue;
+      }
+      Value* value = words[word];
+      if (part != 0) {
+        Value* kept = b_.CreateAnd(old, b_.splat(b_.CreateNot(b_.CreateShl(b_.getInt32(part), shift))));
+        value = b_.CreateOr(kept, b_.CreateShl(b_.CreateAnd(value, part), b_.splat(shift)));
+      }
+      b_.CreateAlignedStore(b_.CreateSelect(mask(), value, old), row, llvm::Align(64));
+    }
+    return isLoad() ? words : Values();
+  }
+
+  Emitter& e_;
+  VectorBuilder& b_;
+  const ir::Function& function_;
+  ir::Value value_;
+  const ir::Inst& inst_;
+  ir::MemoryAccess access_;
+  uint16_t range_;
+};
+
+}  // namespace
+
+Values emitAccess(Emitter& emitter, ir::Value access) { return Access(emitter, access).emit(); }
+
+}  // namespace gfxrun::translator

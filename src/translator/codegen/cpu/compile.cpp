@@ -1,0 +1,107 @@
+#include "translator/codegen/cpu/compile.h"
+
+#include <elf.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#include <cstring>
+#include <memory>
+
+#include "binary/elf_file.h"
+#include "ir/passes/passes.h"
+#include "ir/wave_context.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "translator/codegen/cpu/emit.h"
+
+namespace gfxrun::translator {
+namespace {
+
+constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
+
+template <typename T>
+auto owned(T* handle, void (*dispose)(T*)) {
+  return std::unique_ptr<T, void (*)(T*)>(handle, dispose);
+}
+
+auto makeMachine(ir::HostIsa isa) {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+  const char* features = isa == ir::HostIsa::Avx512Vnni ? "+fast-gather,+avx512vnni,+avx512vbmi" : "+fast-gather";
+  return owned(LLVMCreateTargetMachine(LLVMGetTargetFromName("x86-64"), kTriple,
+                                       isa == ir::HostIsa::Avx2 ? "x86-64-v3" : "x86-64-v4", features,
+                                       LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
+               LLVMDisposeTargetMachine);
+}
+
+/// Lays an object's sections end to end after a HostCodeHeader. The code calls nothing by name.
+std::string link(const binary::ElfFile& object, const ir::Traits& traits) {
+  constexpr size_t kAlignment = 64;
+  std::string image(sizeof(ir::HostCodeHeader), '\0');
+  std::vector<uint64_t> starts;
+  ir::HostCodeHeader header{traits};
+  for (const binary::Section& section : object.sections()) {
+    image.resize((image.size() + kAlignment - 1) / kAlignment * kAlignment);
+    starts.push_back(image.size());
+    if ((section.flags & SHF_EXECINSTR) != 0) header.entry = image.size();
+    if ((section.flags & SHF_ALLOC) != 0) image += asText(section.contents);
+  }
+  std::memcpy(image.data(), &header, sizeof header);
+  for (const binary::Section& section : object.sections()) {
+    if (section.type != SHT_RELA) continue;
+    if (section.name != ".rela.text") fail("compiled code has unexpected relocations in {}", section.name);
+    const binary::Bytes symbols = object.sections().at(section.link).contents;
+    for (size_t offset = 0; offset < section.contents.size(); offset += sizeof(Elf64_Rela)) {
+      Elf64_Rela relocation;
+      Elf64_Sym symbol;
+      std::memcpy(&relocation, &section.contents[offset], sizeof relocation);
+      std::memcpy(&symbol, &symbols[ELF64_R_SYM(relocation.r_info) * sizeof symbol], sizeof symbol);
+      if (symbol.st_shndx == SHN_UNDEF || ELF64_R_TYPE(relocation.r_info) != R_X86_64_PC32)
+        fail("compiled code calls a library");
+      const uint64_t place = header.entry + relocation.r_offset;
+      const auto distance =
+          static_cast<int32_t>(starts.at(symbol.st_shndx) + symbol.st_value + relocation.r_addend - place);
+      std::memcpy(&image[place], &distance, sizeof distance);
+    }
+  }
+  return image;
+}
+
+}  // namespace
+
+std::string compileForHost(ir::Function function, const ir::Request& request) {
+  if (request.isa == ir::HostIsa::Sse2) fail("compiled code needs a processor with AVX2");
+  ir::expandComposites(function, [&](const ir::Inst& inst) { return hasHostInstruction(inst, request.isa); });
+  if (request.optimize) ir::findLaneShapes(function);
+  ir::placeYields(function);
+  ir::compact(function);
+  ir::verify(function);
+  if (request.product == ir::Product::IrText) return ir::print(function);
+
+  const auto machine = makeMachine(request.isa);
+  const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
+  const auto module = owned(LLVMModuleCreateWithNameInContext("kernel", context.get()), LLVMDisposeModule);
+  LLVMSetTarget(module.get(), kTriple);
+  LLVMSetModuleDataLayout(module.get(), owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
+  emitHostFunction(module.get(), function, request);
+  // The IR's own passes have done the rest.
+  const auto options = owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
+  LLVMConsumeError(LLVMRunPasses(module.get(), "function(early-cse,dce)", machine.get(), options.get()));
+  if (request.product == ir::Product::LlvmText)
+    return owned(LLVMPrintModuleToString(module.get()), LLVMDisposeMessage).get();
+
+  char* problem = nullptr;
+  LLVMMemoryBufferRef emitted = nullptr;
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module.get(), LLVMObjectFile, &problem, &emitted) != 0) {
+    throw Error(owned(problem, LLVMDisposeMessage).get());
+  }
+  const auto object = owned(emitted, LLVMDisposeMemoryBuffer);
+  return link(binary::ElfFile(asBytes({LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted)})), function.traits);
+}
+
+}  // namespace gfxrun::translator

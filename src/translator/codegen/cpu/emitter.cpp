@@ -1,0 +1,271 @@
+#include "translator/codegen/cpu/emitter.h"
+
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <array>
+
+#include "translator/codegen/cpu/emit.h"
+#include "translator/codegen/lane_wise.h"
+
+namespace gfxrun::translator {
+
+using ir::Op;
+using ir::WaveContext;
+using llvm::Value;
+
+Emitter::Emitter(llvm::Module& module, const ir::Function& source, const ir::Request& wanted)
+    : function(source),
+      request(wanted),
+      b(module.getContext(), source.waveSize(), wanted.isa),
+      target_(llvm::Function::Create(llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy()}, false),
+                                     llvm::Function::ExternalLinkage, "wave", module)),
+      values_(source.insts.size()) {
+  target_->addFnAttr(llvm::Attribute::NoUnwind);
+  target_->addFnAttr(llvm::Attribute::NoRedZone);  // Rare calls are hidden in inline assembly.
+  target_->addFnAttr("no-jump-tables", "true");
+  target_->addFnAttr("no-builtins");
+  target_->addFnAttr("prefer-vector-width", "512");
+  target_->addFnAttr("min-legal-vector-width", "512");
+  if (source.traits.flushDenormals) target_->addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
+  findRarelyNeeded();
+}
+
+void Emitter::findRarelyNeeded() {
+  // Each rare path gets its own copy, so only short computations qualify.
+  constexpr unsigned kMostCopied = 8;
+  std::vector<unsigned> cost(function.insts.size());
+  rarelyNeeded_.assign(function.insts.size(), false);
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::Value value : block.body) {
+      if (!function[value].perLane || !ir::isEvaluable(function[value].op)) continue;
+      unsigned total = 1;
+      for (const ir::Value operand : function.operands(value)) total += cost[indexOf(operand)];
+      rarelyNeeded_[indexOf(value)] = total <= kMostCopied;
+      cost[indexOf(value)] = total <= kMostCopied ? total : 0;
+    }
+  }
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::Value phi : block.phis) {
+      for (const ir::Value operand : function.operands(phi)) rarelyNeeded_[indexOf(operand)] = false;
+    }
+  }
+  for (const ir::Block& block : llvm::reverse(function.blocks)) {
+    for (const ir::Value value : llvm::reverse(block.body)) {
+      for (unsigned index = 0; index < function[value].operandCount && !rarelyNeeded_[indexOf(value)]; ++index) {
+        if (index != ir::kAddress || function[value].shape == ir::kNoShape)
+          rarelyNeeded_[indexOf(function.operand(value, index))] = false;
+      }
+    }
+  }
+}
+
+llvm::Type* Emitter::typeOf(const ir::Inst& inst) {
+  const unsigned width = ir::bitWidth(inst.type);
+  return inst.perLane ? static_cast<llvm::Type*>(b.vectorOf(b.waveSize, width)) : b.getIntNTy(width);
+}
+
+Value* Emitter::field(llvm::Type* type, size_t offset) {
+  llvm::LoadInst* load = b.CreateLoad(type, b.offset(context(), offset));
+  load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
+  return load;
+}
+
+Value* Emitter::buffer(unsigned which, size_t bytes) {
+  if (buffers_.size() <= which) buffers_.resize(which + 1);
+  llvm::AllocaInst*& memory = buffers_[which];
+  if (memory == nullptr)
+    memory = new llvm::AllocaInst(b.getInt8Ty(), 0, b.getInt64(0), llvm::Align(64), "", starts_[0]->begin());
+  if (llvm::cast<llvm::ConstantInt>(memory->getArraySize())->getZExtValue() < bytes)
+    memory->setOperand(0, b.getInt64(bytes));
+  return memory;
+}
+
+Value* Emitter::callEngine(size_t functionField, const Values& arguments, bool rare) {
+  Value* callee = field(b.getPtrTy(), functionField);
+  Values operands = arguments;
+  if (rare) operands.push_back(callee);
+  std::vector<llvm::Type*> types;
+  for (const Value* operand : operands) types.push_back(operand->getType());
+  llvm::FunctionType* signature = llvm::FunctionType::get(rare ? b.getVoidTy() : b.getInt64Ty(), types, false);
+  if (!rare) return b.CreateCall(signature, callee, operands);
+  constexpr std::array kRegisters{"{rdi},", "{rsi},", "{rdx},", "{rcx},", "{r8},", "{r9},"};
+  std::string constraints;
+  for (size_t index = 0; index < arguments.size(); ++index) constraints += kRegisters.at(index);
+  const size_t stub = b.hasAvx512() ? offsetof(WaveContext, callKeepingAvx512) : offsetof(WaveContext, callKeepingAvx2);
+  return b.CreateCall(llvm::InlineAsm::get(signature, "callq *" + std::to_string(stub) + "(%rdi)",
+                                           constraints + "{rax},~{memory},~{flags}", true),
+                      operands);
+}
+
+Values Emitter::either(Value* condition, const std::function<Values()>& usual, const std::function<Values()>& rare) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) return known->isOne() ? usual() : rare();
+  std::array<llvm::BasicBlock*, 3> blocks{};
+  for (llvm::BasicBlock*& block : blocks) block = llvm::BasicBlock::Create(b.getContext(), "", target_);
+  b.CreateCondBr(condition, blocks[0], blocks[1], llvm::MDBuilder(b.getContext()).createLikelyBranchWeights());
+  std::array<Values, 2> results;
+  for (size_t side = 0; side < 2; ++side) {
+    b.SetInsertPoint(blocks.at(side));
+    results.at(side) = side == 0 ? usual() : rare();
+    blocks.at(side) = b.GetInsertBlock();
+    b.CreateBr(blocks[2]);
+  }
+  b.SetInsertPoint(blocks[2]);
+  Values merged;
+  for (size_t index = 0; index < results[0].size(); ++index) {
+    llvm::PHINode* phi = b.CreatePHI(results[0][index]->getType(), 2);
+    for (size_t side = 0; side < 2; ++side) phi->addIncoming(results.at(side)[index], blocks.at(side));
+    merged.push_back(phi);
+  }
+  return merged;
+}
+
+Value* Emitter::emitLeaf(ir::Value value) {
+  const ir::Inst& inst = function[value];
+  const auto through = [&](size_t pointerField, size_t offset) {
+    llvm::LoadInst* load = b.CreateLoad(typeOf(inst), b.offset(field(b.getPtrTy(), pointerField), offset));
+    load->setAlignment(llvm::Align(4));
+    load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
+    return load;
+  };
+  switch (inst.op) {
+    case Op::Const: return llvm::ConstantInt::get(typeOf(inst), inst.imm);
+    case Op::LaneConst:
+      return b.constantVector(b.waveSize, ir::bitWidth(inst.type),
+                              [&](unsigned lane) { return function.constantInLane(value, lane); });
+    case Op::Input: return field(typeOf(inst), offsetof(WaveContext, inputs) + 8 * inst.imm);
+    case Op::Kernarg: return through(offsetof(WaveContext, kernargs), inst.imm);
+    case Op::LocalId: return through(offsetof(WaveContext, localIds), 4 * inst.imm * ir::kMaxWaveSize);
+    default: return llvm::Constant::getNullValue(typeOf(inst));
+  }
+}
+
+Value* Emitter::get(ir::Value value) {
+  if (ir::isLeaf(function[value].op)) return emitLeaf(value);
+  return rarelyNeeded_[indexOf(value)] ? emit(value) : values_[indexOf(value)];
+}
+
+Value* Emitter::lanes(ir::Value value) { return function[value].perLane ? get(value) : b.splat(get(value)); }
+
+Value* Emitter::emitPermute(ir::Value value) {
+  const ir::Value from = function.operand(value, 1);
+  Value* source = lanes(function.operand(value, 0));
+  if (function.isConstantInEachLane(from)) {
+    std::vector<int> indices(b.waveSize);
+    for (unsigned lane = 0; lane < b.waveSize; ++lane)
+      indices[lane] = static_cast<int>(function.constantInLane(from, lane) % b.waveSize);
+    return b.CreateShuffleVector(source, indices);
+  }
+  Value* memory = buffer(0, 4 * b.waveSize);
+  b.CreateAlignedStore(source, memory, llvm::Align(64));
+  return b.CreateMaskedGather(
+      source->getType(), b.CreateGEP(b.getInt32Ty(), memory, b.CreateAnd(lanes(from), b.waveSize - 1)), llvm::Align(4));
+}
+
+Values Emitter::emitLibraryCall(ir::Value value) {
+  const size_t stride = 4 * b.waveSize;
+  const auto operands = function.operands(value);
+  Value* in = buffer(0, operands.size() * stride);
+  Value* out = buffer(1, function.tupleWords(value) * stride);
+  for (size_t index = 0; index < operands.size(); ++index)
+    b.CreateAlignedStore(lanes(operands[index]), b.offset(in, index * stride), llvm::Align(64));
+  callEngine(offsetof(WaveContext, library), {b.getInt64(function[value].imm), b.getInt32(b.waveSize), in, out}, false);
+  Values words;
+  for (unsigned word = 0; word < function.tupleWords(value); ++word) {
+    words.push_back(b.CreateAlignedLoad(b.vectorOf(b.waveSize, 32), b.offset(out, word * stride), llvm::Align(64)));
+  }
+  return words;
+}
+
+Value* Emitter::emitService(ir::Value value) {
+  const ir::Inst& inst = function[value];
+  const auto service = static_cast<ir::Service>(inst.imm);
+  const Values arguments{context(), b.getInt32(inst.imm), get(function.operand(value, 0)), b.getInt32(inst.pc)};
+  if (service == ir::Service::Fence) return b.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
+  if (service != ir::Service::Yield) return callEngine(offsetof(WaveContext, service), arguments, false);
+  Value* countdown = b.offset(context(), offsetof(WaveContext, yieldCountdown));
+  Value* left = b.CreateSub(b.CreateLoad(b.getInt32Ty(), countdown), b.getInt32(1));
+  b.CreateStore(left, countdown);
+  either(
+      b.CreateIsNotNull(left), [] { return Values(); },
+      [&] {
+        callEngine(offsetof(WaveContext, service), arguments, true);
+        return Values();
+      });
+  return nullptr;
+}
+
+Value* Emitter::emit(ir::Value value) {
+  const ir::Inst& inst = function[value];
+  const auto operands = function.operands(value);
+  const auto firstLane = [&](Value* vector) {
+    return inst.perLane ? vector : b.CreateExtractElement(vector, uint64_t{0});
+  };
+  const auto readLane = [&](Value* lane) {
+    return b.CreateExtractElement(lanes(operands[0]), b.CreateAnd(lane, b.waveSize - 1));
+  };
+  switch (inst.op) {
+    case Op::Extract: return tuples_.at(operands[0])[inst.imm];
+    case Op::Ballot:
+      return function[operands[0]].perLane ? b.ballot(get(operands[0])) : b.CreateSExt(get(operands[0]), typeOf(inst));
+    case Op::ToMask: return b.CreateBitCast(get(operands[0]), typeOf(inst));
+    case Op::ReadLane: return readLane(get(operands[1]));
+    case Op::ReadFirstLane:
+      return readLane(b.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, b.ballot(lanes(operands[1])), b.getFalse()));
+    case Op::Permute: return firstLane(emitPermute(value));
+    case Op::Service: return emitService(value);
+    case Op::Library: tuples_[value] = emitLibraryCall(value); return nullptr;
+    case Op::Load:
+    case Op::Store:
+    case Op::Atomic: tuples_[value] = emitAccess(*this, value); return nullptr;
+    default: break;
+  }
+  const bool asVectors = inst.perLane || !ir::isEvaluable(inst.op);
+  Values sources;
+  for (const ir::Value operand : operands) sources.push_back(asVectors ? lanes(operand) : get(operand));
+  Value* native = asVectors ? emitHostInstruction(b, inst.op, sources) : nullptr;
+  return native != nullptr ? firstLane(native) : emitLaneWise(b, inst.op, sources);
+}
+
+void Emitter::emitEnd(ir::BlockId id) {
+  const ir::Terminator& end = function.blocks[id].end;
+  for (const ir::BlockId successor : end.successors()) {
+    const unsigned edge = function.blocks[successor].predecessorIndex(id);
+    for (const ir::Value phi : function.blocks[successor].phis) {
+      const ir::Value incoming = function.operand(phi, edge);
+      llvm::cast<llvm::PHINode>(values_[indexOf(phi)])
+          ->addIncoming(function[phi].perLane ? lanes(incoming) : get(incoming), b.GetInsertBlock());
+    }
+  }
+  switch (end.exit) {
+    case ir::Exit::Return: b.CreateRetVoid(); break;
+    case ir::Exit::Jump: b.CreateBr(starts_[end.targets[0]]); break;
+    case ir::Exit::Branch: b.CreateCondBr(get(end.condition), starts_[end.targets[0]], starts_[end.targets[1]]); break;
+    case ir::Exit::Trap:
+      callEngine(offsetof(WaveContext, trap),
+                 {context(), b.getInt32(static_cast<uint32_t>(end.trap)), b.getInt32(end.pc)}, false);
+      b.CreateUnreachable();
+  }
+}
+
+void Emitter::emitFunction() {
+  for (const ir::Block& block : function.blocks) {
+    b.SetInsertPoint(starts_.emplace_back(llvm::BasicBlock::Create(b.getContext(), "", target_)));
+    for (const ir::Value phi : block.phis)
+      values_[indexOf(phi)] = b.CreatePHI(typeOf(function[phi]), block.predecessors.size());
+  }
+  for (ir::BlockId id = 0; id < function.blocks.size(); ++id) {
+    b.SetInsertPoint(starts_[id]);
+    for (const ir::Value value : function.blocks[id].body) {
+      if (!rarelyNeeded_[indexOf(value)]) values_[indexOf(value)] = emit(value);
+    }
+    emitEnd(id);
+  }
+}
+
+void emitHostFunction(LLVMModuleRef module, const ir::Function& function, const ir::Request& request) {
+  Emitter(*llvm::unwrap(module), function, request).emitFunction();
+}
+
+}  // namespace gfxrun::translator

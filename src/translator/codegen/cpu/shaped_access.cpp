@@ -1,0 +1,204 @@
+#include "translator/codegen/cpu/shaped_access.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <set>
+
+namespace gfxrun::translator {
+
+using llvm::Value;
+
+ShapedAccess::ShapedAccess(VectorBuilder& builder, const ir::Shape& shape, unsigned bytes, uint64_t lanes)
+    : b_(builder),
+      shape_(shape),
+      bytes_(bytes),
+      lanes_(lanes),
+      unit_(std::min(bytes, 4U)),
+      registerLanes_(builder.registerBytes / 4) {
+  for (unsigned lane = 0; lane < b_.waveSize; ++lane) {
+    if (!isActive(lane)) continue;
+    unit_ = std::gcd<int64_t>(unit_, shape.distance[lane]);
+    Extent& extent = extents_[shape.leader[lane]];
+    extent.first = std::min(extent.first, shape.distance[lane]);
+    extent.end = std::max(extent.end, shape.distance[lane] + bytes);
+  }
+  // A window, whose size is a power of two, must fit inside its class's extent.
+  for (auto& [leader, extent] : extents_) extent.end = std::max(extent.end, extent.first + windowBytes(leader));
+}
+
+unsigned ShapedAccess::windowBytes(unsigned leader) const {
+  const Extent& extent = extents_.at(leader);
+  return std::bit_ceil<uint64_t>(std::min<int64_t>(extent.end - extent.first, b_.registerBytes));
+}
+
+std::map<ShapedAccess::Place, ShapedAccess::Source> ShapedAccess::placesOf(unsigned firstLane, unsigned count) const {
+  std::map<Place, Source> places;
+  for (unsigned lane = firstLane; lane < firstLane + count; ++lane) {
+    for (unsigned byte = 0; byte < bytes_ && isActive(lane); byte += unit_) places[placeOf(lane, byte)] = {lane, byte};
+  }
+  return places;
+}
+
+std::vector<ShapedAccess::Place> ShapedAccess::windowsOver(const std::map<Place, Source>& places) const {
+  std::vector<Place> windows;
+  for (const auto& [place, source] : places) {
+    const auto [leader, distance] = place;
+    if (!windows.empty() && windows.back().first == leader && distance < windows.back().second + windowBytes(leader))
+      continue;
+    windows.emplace_back(leader, std::min(distance, extents_.at(leader).end - windowBytes(leader)));
+  }
+  return windows;
+}
+
+unsigned ShapedAccess::distinctAddresses(unsigned firstLane) const {
+  std::set<Place> addresses;
+  for (unsigned lane = firstLane; lane < firstLane + registerLanes_; ++lane) {
+    if (isActive(lane)) addresses.insert(placeOf(lane, 0));
+  }
+  return addresses.size();
+}
+
+bool ShapedAccess::loadsBetterThanGather() const {
+  // A gather takes about as long as one shuffle for each lane, and makes far less code.
+  for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
+    if (std::min<size_t>(distinctAddresses(first), windowsOver(placesOf(first, registerLanes_)).size()) >
+        registerLanes_ * 5 / 8)
+      return false;
+  }
+  return true;
+}
+
+Value* ShapedAccess::assemble(const std::vector<Pick>& picks) {
+  const int count = static_cast<int>(b_.registerBytes / unit_);
+  llvm::Type* type = b_.vectorOf(count, 8 * unit_);
+  Values sources;
+  for (const auto& [source, index] : picks) {
+    if (source != nullptr && std::ranges::find(sources, source) == sources.end()) sources.push_back(source);
+  }
+  if (sources.empty()) return llvm::Constant::getNullValue(type);
+  Value* result = b_.CreateBitCast(sources[0], type);
+  std::vector<int> indices(count, -1);
+  for (size_t step = 0; step < sources.size(); ++step) {
+    for (size_t position = 0; position < picks.size(); ++position) {
+      if (step > 1 && indices[position] >= 0) indices[position] = static_cast<int>(position);
+      if (picks[position].first == sources[step]) indices[position] = picks[position].second + (step == 0 ? 0 : count);
+    }
+    if (step > 0 || sources.size() == 1)
+      result = b_.CreateShuffleVector(result, b_.CreateBitCast(sources[step], type), indices);
+  }
+  return result;
+}
+
+Value* ShapedAccess::loadByBroadcasts(const Pointers& pointers, unsigned firstLane, unsigned word) {
+  Value* result = nullptr;
+  std::set<Place> done;
+  for (unsigned lane = firstLane; lane < firstLane + registerLanes_; ++lane) {
+    const Place place = placeOf(lane, 4 * word);
+    if (!isActive(lane) || !done.insert(place).second) continue;
+    Value* scalar =
+        b_.loadUnaligned(b_.getIntNTy(8 * std::min(bytes_, 4U)), b_.offset(pointers.at(place.first), place.second));
+    Value* spread = b_.CreateVectorSplat(registerLanes_, b_.CreateZExt(scalar, b_.getInt32Ty()));
+    Value* wanted = b_.constantVector(registerLanes_, 1,
+                                      [&](unsigned index) { return placeOf(firstLane + index, 4 * word) == place; });
+    result = result == nullptr ? spread : b_.CreateSelect(wanted, spread, result);
+  }
+  return result != nullptr ? result : llvm::Constant::getNullValue(b_.vectorOf(registerLanes_, 32));
+}
+
+Value* ShapedAccess::loadByWindows(const Pointers& pointers, unsigned firstLane, unsigned word) {
+  std::map<Place, Value*> windows;
+  for (const Place& start : windowsOver(placesOf(firstLane, registerLanes_))) {
+    const unsigned count = windowBytes(start.first) / unit_;
+    std::vector<int> widened(b_.registerBytes / unit_, -1);
+    std::iota(widened.begin(), widened.begin() + count, 0);
+    windows[start] = b_.CreateShuffleVector(
+        b_.loadUnaligned(b_.vectorOf(count, 8 * unit_), b_.offset(pointers.at(start.first), start.second)), widened);
+  }
+  std::vector<Pick> picks(b_.registerBytes / unit_);
+  for (unsigned index = 0; index < picks.size(); ++index) {
+    const unsigned byte = index * unit_ % 4;
+    unsigned lane = firstLane + index * unit_ / 4;
+    if (byte >= bytes_) continue;
+    // An inactive lane copies an active one, since LLVM would make poison of a gap.
+    while (!isActive(lane)) lane = firstLane + (lane + 1) % registerLanes_;
+    const Place place = placeOf(lane, 4 * word + byte);
+    const auto& [start, window] = *std::prev(windows.upper_bound(place));
+    picks[index] = {window, static_cast<int>((place.second - start.second) / unit_)};
+  }
+  Value* result = assemble(picks);
+  if (bytes_ < 4) {
+    std::vector<int> padded(picks.size());
+    for (size_t index = 0; index < picks.size(); ++index)
+      padded[index] = static_cast<int>(index + (picks[index].first != nullptr ? 0 : picks.size()));
+    result = b_.CreateShuffleVector(result, llvm::Constant::getNullValue(result->getType()), padded);
+  }
+  return b_.CreateBitCast(result, b_.vectorOf(registerLanes_, 32));
+}
+
+Values ShapedAccess::load(const Pointers& pointers) {
+  Values words;
+  for (unsigned word = 0; word < (bytes_ + 3) / 4; ++word) {
+    Values parts;
+    for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
+      const bool broadcasts = distinctAddresses(first) <= windowsOver(placesOf(first, registerLanes_)).size() + 1;
+      parts.push_back(broadcasts ? loadByBroadcasts(pointers, first, word) : loadByWindows(pointers, first, word));
+    }
+    words.push_back(b_.join(parts));
+  }
+  return words;
+}
+
+bool ShapedAccess::storesBetterThanScatter(bool masked) const {
+  const std::map<Place, Source> places = placesOf(0, b_.waveSize);
+  const size_t windows = windowsOver(places).size();
+  // Where lanes share a place, the mask decides whose data lands there.
+  if (masked && places.size() != std::popcount(lanes_) * bytes_ / unit_) return false;
+  // AVX2 masks only whole words.
+  if (unit_ < 4 && !b_.hasAvx512() &&
+      (masked || places.size() * unit_ != windows * windowBytes(places.begin()->first.first)))
+    return false;
+  return windows <= b_.waveSize / 2 || bytes_ < 4;
+}
+
+void ShapedAccess::store(const Pointers& pointers, const Values& data, Value* mask) {
+  std::vector<Values> registers;
+  for (Value* word : data) registers.push_back(b_.split(word));
+  const std::map<Place, Source> places = placesOf(0, b_.waveSize);
+  const Values maskRegisters = mask != nullptr ? b_.split(b_.CreateSExt(mask, b_.vectorOf(b_.waveSize, 32))) : Values();
+  for (const Place& start : windowsOver(places)) {
+    const unsigned count = windowBytes(start.first) / unit_;
+    std::vector<Pick> picks(count);
+    std::vector<Pick> maskPicks(count);
+    std::vector<int> laneOf(count, 0);
+    bool inOrder = true;
+    for (unsigned index = 0; index < count; ++index) {
+      const auto found = places.find({start.first, start.second + index * unit_});
+      inOrder &= found != places.end() && (index == 0 || static_cast<int>(found->second.lane) == laneOf[index - 1] + 1);
+      if (found == places.end()) continue;
+      const auto [lane, byte] = found->second;
+      const int unit = static_cast<int>((lane % registerLanes_ * 4 + byte % 4) / unit_);
+      picks[index] = {registers[byte / 4][lane / registerLanes_], unit};
+      if (mask != nullptr) maskPicks[index] = {maskRegisters[lane / registerLanes_], unit};
+      laneOf[index] = static_cast<int>(lane);
+    }
+    std::vector<int> narrowed(count);
+    std::iota(narrowed.begin(), narrowed.end(), 0);
+    Value* written = b_.constantVector(count, 1, [&](unsigned index) { return picks[index].first != nullptr; });
+    if (mask != nullptr) {
+      Value* active = inOrder ? b_.CreateShuffleVector(mask, laneOf)
+                              : b_.CreateIsNeg(b_.CreateShuffleVector(assemble(maskPicks), narrowed));
+      written = b_.CreateSelect(written, active, written);
+    }
+    Value* value = b_.CreateShuffleVector(assemble(picks), narrowed);
+    Value* pointer = b_.offset(pointers.at(start.first), start.second);
+    if (const auto* constant = llvm::dyn_cast<llvm::Constant>(written);
+        constant != nullptr && constant->isAllOnesValue()) {
+      b_.CreateAlignedStore(value, pointer, llvm::Align(1));
+    } else {
+      b_.CreateMaskedStore(value, pointer, llvm::Align(1), written);
+    }
+  }
+}
+
+}  // namespace gfxrun::translator

@@ -1,0 +1,130 @@
+#include "translator/codegen/cpu/vectors.h"
+
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include <numeric>
+
+#include "translator/codegen/cpu/emit.h"
+
+namespace gfxrun::translator {
+namespace {
+
+using ir::Op;
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+constexpr unsigned kCurrentRounding = 4;
+
+std::vector<int> sequence(unsigned first, unsigned count) {
+  std::vector<int> indices(count);
+  std::iota(indices.begin(), indices.end(), first);
+  return indices;
+}
+
+/// Calls an intrinsic with its operands cast to the types that it wants, and gives the result as `type`.
+Value* call(VectorBuilder& b, intrinsic::ID id, llvm::Type* type, Values operands) {
+  const llvm::FunctionType* signature = intrinsic::getType(b.getContext(), id);
+  for (unsigned index = 0; index < operands.size(); ++index)
+    operands[index] = b.CreateBitCast(operands[index], signature->getParamType(index));
+  return b.CreateBitCast(b.CreateIntrinsic(id, operands), type);
+}
+
+Value* allLanes(VectorBuilder& b, Value* like) {
+  return llvm::Constant::getAllOnesValue(b.getIntNTy(512 / like->getType()->getScalarSizeInBits()));
+}
+
+Value* dot4(VectorBuilder& b, Op op, Value* x, Value* y) {
+  llvm::Type* words = x->getType();
+  Value* zero = llvm::Constant::getNullValue(words);
+  if (b.isa == ir::HostIsa::Avx512Vnni && op != Op::Dot4U) {
+    const auto unsignedBySigned = [&](Value* u) {
+      return call(b, intrinsic::x86_avx512_vpdpbusd_512, words, {zero, u, y});
+    };
+    Value* bias = llvm::ConstantInt::get(words, 0x80808080);
+    return op == Op::Dot4US ? unsignedBySigned(x)
+                            : b.CreateSub(unsignedBySigned(b.CreateXor(x, bias)), unsignedBySigned(bias));
+  }
+  const auto products = [&](unsigned shift) {
+    const auto bytes = [&](Value* v, bool isSigned) {
+      Value* top = b.CreateShl(b.CreateBitCast(v, b.vectorOf(b.registerBytes / 2, 16)), shift);
+      return isSigned ? b.CreateAShr(top, 8) : b.CreateLShr(top, 8);
+    };
+    return call(b, b.hasAvx512() ? intrinsic::x86_avx512_pmaddw_d_512 : intrinsic::x86_avx2_pmadd_wd, words,
+                {bytes(x, op == Op::Dot4S), bytes(y, op != Op::Dot4U)});
+  };
+  return b.CreateAdd(products(0), products(8));
+}
+
+Value* permuteBytes(VectorBuilder& b, Value* lower, Value* upper, Value* selectors) {
+  llvm::Type* bytes = b.vectorOf(b.registerBytes, 8);
+  Value* choices = b.CreateBitCast(selectors, bytes);
+  Value* places = b.CreateOr(b.CreateAnd(choices, 3),
+                             b.constantVector(b.registerBytes, 8, [](unsigned byte) { return byte & 12; }));
+  const auto from = [&](Value* source) {
+    return call(b, b.hasAvx512() ? intrinsic::x86_avx512_pshuf_b_512 : intrinsic::x86_avx2_pshuf_b, bytes,
+                {source, places});
+  };
+  return b.CreateBitCast(b.CreateSelect(b.CreateIsNull(b.CreateAnd(choices, 4)), from(lower), from(upper)),
+                         lower->getType());
+}
+
+Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
+  Value* x = operands[0];
+  llvm::Type* type = x->getType();
+  const bool wide = type->getScalarSizeInBits() == 64;
+  switch (op) {
+    case Op::FMin:
+    case Op::FMax: {
+      // vrange has IEEE 754-2008's rules for NaNs and zeros.
+      constexpr unsigned kSignOfResult = 4;
+      return call(b, wide ? intrinsic::x86_avx512_mask_range_pd_512 : intrinsic::x86_avx512_mask_range_ps_512, type,
+                  {x, operands[1], b.getInt32(kSignOfResult + (op == Op::FMax ? 1 : 0)), x, allLanes(b, x),
+                   b.getInt32(kCurrentRounding)});
+    }
+    case Op::Ldexp:
+      return call(b, intrinsic::x86_avx512_mask_scalef_ps_512, type,
+                  {x, b.CreateSIToFP(operands[1], type->getWithNewType(b.getFloatTy())), x, allLanes(b, x),
+                   b.getInt32(kCurrentRounding)});
+    case Op::PermuteBytes: return permuteBytes(b, x, operands[1], operands[2]);
+    default: return dot4(b, op, x, operands[1]);
+  }
+}
+
+}  // namespace
+
+Values VectorBuilder::split(Value* vector) {
+  const unsigned each = registerBytes * 8 / vector->getType()->getScalarSizeInBits();
+  Values parts;
+  for (unsigned first = 0; first < waveSize; first += each)
+    parts.push_back(CreateShuffleVector(vector, sequence(first, each)));
+  return parts;
+}
+
+Value* VectorBuilder::join(Values parts) {
+  for (; parts.size() > 1; parts.resize(parts.size() / 2)) {
+    const unsigned each = llvm::cast<llvm::FixedVectorType>(parts[0]->getType())->getNumElements();
+    for (size_t index = 0; index < parts.size() / 2; ++index)
+      parts[index] = CreateShuffleVector(parts[2 * index], parts[2 * index + 1], sequence(0, 2 * each));
+  }
+  return parts[0];
+}
+
+bool hasHostInstruction(const ir::Inst& inst, ir::HostIsa isa) {
+  return inst.op == Op::Ldexp && inst.type == ir::Type::B32 && isa >= ir::HostIsa::Avx512;
+}
+
+Value* emitHostInstruction(VectorBuilder& b, Op op, std::span<Value* const> operands) {
+  const bool everywhere = op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US || op == Op::PermuteBytes;
+  if (!everywhere && !(b.hasAvx512() && (op == Op::FMin || op == Op::FMax || op == Op::Ldexp))) return nullptr;
+  std::vector<Values> registers;
+  for (Value* operand : operands) {
+    const Values parts = b.split(operand);
+    registers.resize(parts.size());
+    for (size_t index = 0; index < parts.size(); ++index) registers[index].push_back(parts[index]);
+  }
+  Values results;
+  for (const Values& parts : registers) results.push_back(emitOnRegisters(b, op, parts));
+  return b.join(results);
+}
+
+}  // namespace gfxrun::translator

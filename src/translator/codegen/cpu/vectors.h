@@ -1,0 +1,52 @@
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <span>
+#include <vector>
+
+#include "ir/function.h"
+#include "ir/protocol.h"
+
+namespace gfxrun::translator {
+
+using Values = std::vector<llvm::Value*>;
+
+/// An IRBuilder that knows the width of the wave and that of the host's registers.
+class VectorBuilder : public llvm::IRBuilder<> {
+ public:
+  VectorBuilder(llvm::LLVMContext& context, unsigned lanes, ir::HostIsa host)
+      : IRBuilder(context), waveSize(lanes), isa(host), registerBytes(host == ir::HostIsa::Avx2 ? 32 : 64) {}
+
+  const unsigned waveSize;
+  const ir::HostIsa isa;
+  const unsigned registerBytes;
+
+  [[nodiscard]] bool hasAvx512() const { return isa >= ir::HostIsa::Avx512; }
+  llvm::FixedVectorType* vectorOf(unsigned count, unsigned bits) {
+    return llvm::FixedVectorType::get(getIntNTy(bits), count);
+  }
+  llvm::Value* splat(llvm::Value* scalar) { return CreateVectorSplat(waveSize, scalar); }
+  llvm::Value* offset(llvm::Value* pointer, int64_t bytes) { return CreatePtrAdd(pointer, getInt64(bytes)); }
+  llvm::Value* loadUnaligned(llvm::Type* type, llvm::Value* pointer) {
+    return CreateAlignedLoad(type, pointer, llvm::Align(1));
+  }
+  llvm::Value* ballot(llvm::Value* mask) { return CreateBitCast(mask, getIntNTy(waveSize)); }
+
+  template <typename ValueOf>
+  llvm::Value* constantVector(unsigned count, unsigned bits, ValueOf valueOf) {
+    std::vector<llvm::Constant*> elements;
+    for (unsigned index = 0; index < count; ++index)
+      elements.push_back(getIntN(bits, static_cast<uint64_t>(valueOf(index)) & (~uint64_t{0} >> (64 - bits))));
+    return llvm::ConstantVector::get(elements);
+  }
+
+  /// A vector as host registers, and back.
+  Values split(llvm::Value* vector);
+  llvm::Value* join(Values parts);
+};
+
+/// The host's own instruction for a per-lane operation, or null if LLVM finds the best code by itself.
+llvm::Value* emitHostInstruction(VectorBuilder& b, ir::Op op, std::span<llvm::Value* const> operands);
+
+}  // namespace gfxrun::translator
