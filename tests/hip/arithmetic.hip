@@ -147,7 +147,8 @@ FLOAT(add_f32, float, float) { return a + b - c; }
 FLOAT(multiply_f32, float, float) { return -a * __builtin_fabsf(b); }
 FLOAT(fma_f32, float, float) { return __builtin_fmaf(a, b, -c); }
 FLOAT(divide_f32, float, float) { return a / b; }
-LANE_CASE(floats, sqrt_f32, float, float, 1) { return __builtin_sqrtf(a); }
+// Older compilers emit a bare v_sqrt_f32, which the manuals define to flush denormals. The libm cases cover those.
+LANE_CASE(floats, sqrt_f32, float, float, 1) { return __builtin_sqrtf(__builtin_fabsf(a) < 0x1p-126F ? 0.0F : a); }
 FLOAT(constants_f32, float, float) { return __builtin_fmaf(a * 0.5F + 4.0F, 3.25F, b) * 0.15915494F - 1.0F; }
 // Adding zero hides the sign of a zero, which fmin and fmax may choose.
 FLOAT(min_max_f32, float, float) { return __builtin_fminf(__builtin_fmaxf(a, b), c) + 0.0F; }
