@@ -7,7 +7,7 @@ target_include_directories(run_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(run_kernels PRIVATE hip_launcher gfxrun_support)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-foreach(engine interpret)
+foreach(engine interpret jit)
   foreach(suite cases matrix random)
     add_test(NAME instructions.${suite}.${engine} COMMAND ${Python3_EXECUTABLE} -B -m unittest test_${suite}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

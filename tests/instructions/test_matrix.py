@@ -8,7 +8,7 @@ from itertools import product
 
 from cases import expand
 from formats import named
-from machine import PLANE, TARGETS, load, store
+from machine import ENGINE, PLANE, TARGETS, load, store
 
 A, B, C, INDEX, REGISTERS = 8, 16, 24, 56, 57
 SHAPES = "{4x4,16x16,32x32}x{1,2,4,8,16,32,64}"
@@ -162,11 +162,17 @@ class Matrices(unittest.TestCase):
         self.assertEqual(wrong, [])
 
     def test_every_shape(self):
+        done = set()
         for target in (target for target in TARGETS if target.chip in COUNTS):
             forms = [(name, modifiers) for name in NAMES for modifiers in ["", *MODIFIERS.get(name, [])]]
             products = [Product(target, *form) for form in forms]
             accepted = target.accepts([item.assembly() for item in products])
             products = [item for item, ok in zip(products, accepted, strict=True) if ok and item.is_supported()]
             self.assertEqual(len({item.name for item in products}), COUNTS[target.chip])
-            with self.subTest(str(target)):
-                self.check(target, products)
+            # Compiling is slow, and the chips of a generation share most instructions.
+            forms = {(item.name, item.modifiers, target.major, target.wave): item for item in products}
+            products = [item for form, item in forms.items() if ENGINE == "interpret" or form not in done]
+            done.update(forms)
+            if products:
+                with self.subTest(str(target)):
+                    self.check(target, products)
