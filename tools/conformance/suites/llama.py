@@ -13,8 +13,9 @@ from conformance.sampling import Case
 from conformance.suite import Outcome, ProgramSuite, Verdict, conclude, judge
 from conformance.timing import TIME, Timing, best_timings
 
-# The back ends round activations to 8 bits in different places.
-MAX_LOGIT_ERROR = 2e-3
+# Every layer rounds its activations to 8 bits, which magnifies the last bit of each sum. ggml's own builds for
+# different processors differ by nearly this much; docs/compatibility.md has the figures.
+MAX_LOGIT_ERROR = 1e-2
 MIN_COMPILED_SHARE = 0.8
 
 
