@@ -31,8 +31,12 @@ struct MatrixSlot {
 
 /// LibraryFunction::MatrixProduct: D = A B + C for each block, where A is size x depth, B depth x size, and C and D
 /// are square. The operands are the words of A, of B, then of C; the results are those of D. Every lane takes part.
-/// The CPU engines add the products to C in order of depth, one fused multiply-add each.
+/// The CPU engines add the products to C with one fused multiply-add each: those of every lane's first element, then
+/// those of the second, and so on. Appending words to A and B therefore continues a product.
 struct MatrixProduct {
+  static constexpr unsigned kMostDepth = 128;
+  static constexpr unsigned kMostFactorsPerLane = 32;
+
   uint8_t size = 16;  ///< 4, 16 or 32.
   uint8_t depth = 16;
   uint8_t blocks = 1;
@@ -40,6 +44,7 @@ struct MatrixProduct {
   MatrixElement b = MatrixElement::F16;  ///< Differs from `a` in signedness at most.
   MatrixLayout layout = MatrixLayout::Quads;
 
+  bool operator==(const MatrixProduct&) const = default;
   [[nodiscard]] constexpr bool isInteger() const { return bitWidth(a) == 8; }
   [[nodiscard]] constexpr unsigned wordsPerSum() const { return a == MatrixElement::F64 ? 2 : 1; }
   /// How many elements of A, and of B, one lane holds.

@@ -56,7 +56,9 @@ void check(MatrixProduct p, unsigned waveSize, MatrixKernels kernels) {
     const unsigned row = n / p.size % p.size;
     const MatrixSlot slot = p.sumSlot(waveSize, block, row, n % p.size);
     double sum = p.isInteger() ? in.wordAt(2 * b, slot) : in.read(sumType, 2 * b, slot);
-    for (unsigned k = 0; k < p.depth; ++k) {
+    for (unsigned step = 0; step < p.depth; ++step) {
+      const unsigned groups = p.depth / p.factorsPerLane(waveSize);
+      const unsigned k = step % groups * p.factorsPerLane(waveSize) + step / groups;
       const double x = in.read(p.a, 0, p.factorSlot(waveSize, block, row, k));
       const double y = in.read(p.b, b, p.factorSlot(waveSize, block, n % p.size, k));
       sum = p.isInteger() || p.a == F64 ? std::fma(x, y, sum) : std::fmaf(x, y, sum);

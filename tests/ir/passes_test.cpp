@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "ir/matrix.h"
 #include "ir/variables.h"
 #include "support/error.h"
 
@@ -147,6 +148,24 @@ TEST_F(Passes, DropInactiveLanesKeepsOnlyTheMergesThatAreSeen) {
   dropInactiveLanes(function);
   EXPECT_TRUE(inside[kData].is(lanes(1))) << print(function);
   EXPECT_TRUE(outside[kData].is(merged));
+}
+
+TEST_F(Passes, ChainMatrixProductsStopsAtASumThatIsSeen) {
+  noLoop();
+  constexpr MatrixProduct kShape{.depth = 4, .layout = MatrixLayout::Banded};
+  std::vector<Expr> sums(kShape.sumWords(32), lanes());
+  Expr product;
+  for (unsigned step = 0; step < 3; ++step) {
+    std::vector operands{argument(step).value(), argument(10 + step).value()};
+    for (const Expr sum : sums) operands.push_back(sum.value());
+    product = wrap(builder.emit(Op::Library, operands, kShape.call(32).encode()));
+    for (unsigned word = 0; word < sums.size(); ++word) sums[word] = extract(product, word);
+    if (step != 1) store(allLanes(), sums[3]);
+  }
+  chainMatrixProducts(function);
+  EXPECT_EQ(count(Op::Library), 2);
+  EXPECT_EQ(MatrixProduct::of(LibraryCall::decode(product.inst().imm)).depth, 8);
+  for (unsigned n = 0; n < 4; ++n) EXPECT_TRUE(product[n].is(argument(1 + n % 2 + n / 2 * 10))) << n;
 }
 
 TEST_F(Passes, ExpandCompositesSparesWhatIsNative) {

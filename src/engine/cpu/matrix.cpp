@@ -34,12 +34,12 @@ struct Lanes {
 };
 
 constexpr unsigned kChunk = 16;
-constexpr unsigned kMostFactorsPerLane = 32;
+
 using Words = Lanes<uint32_t, kChunk>;
 
 /// Element by element, then lane by lane.
 template <typename Real>
-using Factors = Real[kMostFactorsPerLane][ir::kMaxWaveSize];
+using Factors = Real[MatrixProduct::kMostFactorsPerLane][ir::kMaxWaveSize];
 
 /// Eight-bit integers become floats too: sums of their products stay below 2^24, and so are exact.
 template <MatrixElement Element, typename Real>
@@ -143,9 +143,8 @@ template <unsigned SumBytes, MatrixElement Element, unsigned Size>
           sums[row] = kInteger ? Row{} : Row::at(addend);
         }
       }
-      for (unsigned lane = block * Size; lane < lanes; lane += product.blocks * Size) {
-#pragma nounroll
-        for (unsigned element = 0; element < perLane; ++element) {
+      for (unsigned element = 0; element < perLane; ++element) {
+        for (unsigned lane = block * Size; lane < lanes; lane += product.blocks * Size) {
           const Row right = Row::at(&b[element][lane]);
           const Real* left = &a[element][lane + firstRow];
 #pragma unroll
@@ -172,24 +171,22 @@ template <unsigned SumBytes, MatrixElement Element, unsigned Size>
   }
 }
 
-/// Runs the job with its shape as constants, if it has this one. That spares most of the address arithmetic.
+/// Runs the job with all but its depth as constants, if it has this shape. That spares most of the address arithmetic.
 template <unsigned SumBytes, MatrixProduct Shape, unsigned WaveSize>
 [[gnu::always_inline]] inline bool multiplyIfShaped(const Job& job) {
   const MatrixProduct given = job.product;
-  if (given.depth != Shape.depth || given.blocks != 1 || given.layout != Shape.layout || job.waveSize != WaveSize)
-    return false;
-  const MatrixProduct product{Shape.size, Shape.depth, 1, given.a, given.b, Shape.layout};
+  if (given.blocks != 1 || given.layout != Shape.layout || job.waveSize != WaveSize) return false;
+  const MatrixProduct product{Shape.size, given.depth, 1, given.a, given.b, Shape.layout};
   multiply<SumBytes, Shape.a, Shape.size>({product, WaveSize, job.operands, job.results});
   return true;
 }
 
 template <unsigned SumBytes, MatrixElement Element, unsigned Size>
 [[gnu::always_inline]] inline void multiplyFavouringCommonShapes(const Job& job) {
-  constexpr bool kNarrow = bitWidth(Element) <= 16;
   if constexpr (Size != 4) {
-    if (multiplyIfShaped<SumBytes, MatrixProduct{Size, (kNarrow ? 256 : 64) / Size, 1, Element}, 64>(job)) return;
+    if (multiplyIfShaped<SumBytes, MatrixProduct{.size = Size, .a = Element}, 64>(job)) return;
   }
-  if constexpr (Size == 16 && kNarrow) {
+  if constexpr (Size == 16 && bitWidth(Element) <= 16) {
     if (multiplyIfShaped<SumBytes, MatrixProduct{.a = Element, .layout = MatrixLayout::Interleaved}, 32>(job)) return;
   }
   multiply<SumBytes, Element, Size>(job);

@@ -41,6 +41,9 @@ void simplifyMasks(Function& function);
 /// Drops the merging of inactive lanes' old values wherever no one looks at those lanes.
 void dropInactiveLanes(Function& function);
 
+/// Makes one deeper matrix product of several that add to the same sums in turn.
+void chainMatrixProducts(Function& function);
+
 /// Replaces the composite operations, but for those that `isNative` accepts.
 void expandComposites(Function& function, const std::function<bool(const Inst&)>& isNative = {});
 

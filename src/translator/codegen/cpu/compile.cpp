@@ -77,7 +77,10 @@ std::string link(const binary::ElfFile& object, const ir::Traits& traits) {
 std::string compileForHost(ir::Function function, const ir::Request& request) {
   if (request.isa == ir::HostIsa::Sse2) fail("compiled code needs a processor with AVX2");
   ir::expandComposites(function, [&](const ir::Inst& inst) { return hasHostInstruction(inst, request.isa); });
-  if (request.optimize) ir::findLaneShapes(function);
+  if (request.optimize) {
+    ir::chainMatrixProducts(function);
+    ir::findLaneShapes(function);
+  }
   ir::placeYields(function);
   ir::compact(function);
   ir::verify(function);
