@@ -9,6 +9,7 @@ from itertools import product
 from cases import expand
 from formats import named
 from machine import ENGINE, PLANE, TARGETS, load, store
+from oracle import dot
 
 A, B, C, INDEX, REGISTERS = 8, 16, 24, 56, 57
 SHAPES = "{4x4,16x16,32x32}x{1,2,4,8,16,32,64}"
@@ -22,14 +23,17 @@ NAMES = [
 ]
 # How many of the names each target has.
 COUNTS = {"gfx908": 20, "gfx90a": 27, "gfx942": 44, "gfx1100": 6, "gfx1151": 6, "gfx1201": 16, "gfx1200": 15}
+# `twice` repeats the instruction, which compiled code turns into one deeper product.
 MODIFIERS = {
+    "v_mfma_f32_32x32x4f16": ["twice"],
+    "v_mfma_f32_32x32x8f16": ["twice"],
     "v_mfma_f32_16x16x4f16": ["cbsz:1 abid:1", "cbsz:2 abid:2", *expand("blgp:{1,2,3,6}")],
-    "v_mfma_f64_16x16x4f64": ["neg:[1,0,1]"],
+    "v_mfma_f64_16x16x4f64": ["neg:[1,0,1]", "twice"],
     "v_smfmac_f32_16x16x32_f16": ["abid:2"],
     "v_swmmac_f32_16x16x32_f16": ["index_key:1"],
-    "v_wmma_f32_16x16x16_f16": ["neg_lo:[1,0,1] neg_hi:[1,0,1]"],
+    "v_wmma_f32_16x16x16_f16": ["neg_lo:[1,0,1] neg_hi:[1,0,1]", "twice"],
     "v_wmma_f16_16x16x16_f16": ["op_sel:[0,0,1]"],
-    "v_wmma_i32_16x16x16_iu8": ["neg_lo:[1,1,0]", "neg_lo:[0,1,0] clamp"],
+    "v_wmma_i32_16x16x16_iu8": ["neg_lo:[1,1,0]", "neg_lo:[0,1,0] clamp", "twice"],
     "v_wmma_i32_16x16x16_iu4": ["neg_lo:[1,0,0]"],
 }
 
@@ -37,6 +41,7 @@ MODIFIERS = {
 class Product:
     def __init__(self, target, name, modifiers):
         self.target, self.name, self.modifiers = target, name, modifiers
+        self.repeats = 2 if modifiers == "twice" else 1
         total, size, depth, first, second = re.search(
             r"_([a-z]+\d+)_(\d+)x\d+x(\d+)_?([a-z]+\d+)_?([a-z]+8)?", name
         ).groups()
@@ -71,7 +76,8 @@ class Product:
         bank, count = "a" if self.target.chip == "gfx908" else "v", self.sums * self.sum_stride // 32
         sums = registers(C, count, bank)
         operands = [sums, *map(registers, (A, B), self.words), f"v{INDEX}" if self.sparse else sums]
-        text = f"{self.name} {', '.join(operands)} {self.modifiers}"
+        text = f"{self.name} {', '.join(operands)} {self.modifiers.removesuffix('twice')}"
+        text = "\n".join([text] * self.repeats)
         for n in range(C, C + count) if bank == "a" else []:
             text = f"v_accvgpr_write_b32 a{n}, v{n}\n{text}\nv_accvgpr_read_b32 v{n}, a{n}"
         return text
@@ -124,7 +130,7 @@ class Product:
             addend = rng.choice([-9, -4, -1, 2, 3, 8]) + (2**31 - 10) * ("clamp" in self.modifiers)
             total = abs(addend) if self.modifier("neg_hi", 2) else addend
             total *= -1 if self.modifier("neg_lo", 2) or self.modifier("neg", 2) else 1
-            total += sum(x * y for x, y in zip(matrices[0][block, row], matrices[1][block, column], strict=True))
+            total += self.repeats * dot(matrices[0][block, row], matrices[1][block, column])
             shift = 32 * C + n * self.sum_stride + 16 * self.modifier("op_sel", 2)
             registers[lane] |= encoded(self.total, addend) << shift
             after[lane] |= encoded(self.total, min(total, 2**31 - 1)) << shift

@@ -12,6 +12,9 @@ from machine import ENGINE, PLANE, TARGETS, load, store
 VECTORS = range(2, 14)
 SCALARS = range(20, 28)
 PLANES = 20
+TABLE_BYTES = 1 << 16  # Memory starts with these, and some more, which nothing changes.
+TABLE_PLANES = TABLE_BYTES // 4 // PLANE + 4
+SIZES = [(1, "u8", "ubyte"), (2, "i16", "sshort"), (4, "b32", "dword"), (8, "b64", "dwordx2"), (16, "b128", "dwordx4")]
 
 
 def is_deterministic(case):
@@ -66,6 +69,38 @@ class Program:
             ]
         )
 
+    def address(self):
+        """Into v16: arithmetic on the lane's number and on scalars, which compiled code tries to see through."""
+        rng, text = self.rng, ""
+        for register in ("v17", "v16"):
+            text += f"v_lshrrev_b32 {register}, {rng.randrange(7)}, v0\n"
+            for _ in range(rng.randrange(4)):
+                mask = rng.choice([1, 7, 12, 31, 0x60, 0xFF0, 0xFFFF, -4, -64, rng.randrange(999)])
+                forms = [
+                    f"v_{rng.choice(['and', 'or', 'xor'])}_b32 $r, {mask}, $r",
+                    f"v_{rng.choice(['lshlrev_b32', 'lshrrev_b32', 'ashrrev_i32'])} $r, {rng.randrange(6)}, $r",
+                    f"s_and_b32 s8, {self.scalar()}, {mask}\nv_add3_u32 $r, $r, s8, {rng.randrange(-3, 9)}",
+                    f"v_mul_lo_u32 $r, $r, {rng.randrange(-4, 40)}",
+                ]
+                text += rng.choice(forms).replace("$r", register) + "\n"
+        return text + rng.choice(["", "v_add3_u32 v16, v16, v17, 0\n", "v_or_b32 v16, v16, v17\n"])
+
+    def access(self):
+        """Loads may collide. Stores do not, since the manuals leave open which lane wins."""
+        rng = self.rng
+        size, lds, name = rng.choice(SIZES)
+        first = rng.choice(VECTORS[:-3:2])
+        data = f"v[{first}:{first + size // 4 - 1}]" if size > 4 else f"v{first}"
+        if rng.random() < 0.3:
+            text = f"v_lshrrev_b32 v16, 2, v0\nv_xor_b32 v16, {rng.choice([0, 0, 1, 12, 31])}, v16\n"
+            text += f"s_and_b32 s8, {self.scalar()}, 0x1f0\nv_mad_u32_u24 v16, v16, {size * rng.randint(1, 3)}, s8\n"
+            return f"{text}ds_write_b{8 * size} v16, {data} offset:{16 * rng.randrange(4)}\ns_waitcnt 0"
+        text, offset = self.address() + f"v_lshlrev_b32 v16, {size.bit_length() - 1}, v16\n", 16 * rng.randrange(4)
+        if rng.random() < 0.5:
+            return f"{text}v_and_b32 v16, 2047, v16\nds_read_{lds} {data}, v16 offset:{offset}\ns_waitcnt 0"
+        text += f"v_and_b32 v16, {TABLE_BYTES - 1}, v16\n"
+        return f"{text}global_load_{name} {data}, v16, s[0:1] offset:{offset}\ns_waitcnt 0"
+
     def region(self, depth):
         self.labels += 2
         top, end = f"{self.labels}", f"{self.labels + 1}"
@@ -91,12 +126,14 @@ class Program:
         return self.rng.choice(forms).replace("; ", "\n")
 
     def sequence(self, depth):
-        makers = [self.instruction, self.glue, lambda: self.region(depth)]
-        steps = self.rng.choices(makers, [4, 4, 2 * (depth < 3)], k=12 if depth == 0 else self.rng.randint(1, 5))
+        makers = [self.instruction, self.glue, self.access, lambda: self.region(depth)]
+        steps = self.rng.choices(makers, [4, 4, 2, 2.5 * (depth < 3)], k=12 if depth == 0 else self.rng.randint(1, 5))
         return "\n".join(step() for step in steps)
 
     def body(self, plane):
-        text = "".join(load(n, plane + n) for n in VECTORS) + "ds_write_b32 v0, v2\n"
+        text = "".join(load(n, plane + n) for n in VECTORS) + "".join(
+            f"ds_write_b32 v0, v{VECTORS[n % 11]} offset:{n}\n" for n in range(0, 2304, 4 * self.target.wave)
+        )
         text += "".join(f"v_readlane_b32 s{n}, v{n - 18}, 9\n" for n in SCALARS)
         text += f"s_cmp_lt_u32 s20, s21\nv_cmp_lt_u32 $vcc, v2, v3\n{self.sequence(0)}\n"
         text += "".join(f"v_writelane_b32 v13, s{n}, {n}\n" for n in SCALARS)
@@ -114,18 +151,21 @@ class RandomPrograms(unittest.TestCase):
         cases = [case for case in read_cases() if is_deterministic(case)]
         for target in TARGETS[:3] + TARGETS[-1:]:
             pool, seeds = runnable(cases, target), range(first, first + count)
-            bodies = [Program(target, pool, seed).body(n * PLANES) for n, seed in enumerate(seeds)]
+            bodies = [Program(target, pool, seed).body(TABLE_PLANES + n * PLANES) for n, seed in enumerate(seeds)]
             accepted = target.accepts(bodies)  # A few instructions limit how their registers may overlap.
             bodies = [body if ok else "" for body, ok in zip(bodies, accepted, strict=True)]
             self.assertGreater(sum(accepted), count // 2)
+            table = list(memoryview(random.Random(0).randbytes(4 * PLANE * TABLE_PLANES)).cast("I"))
             generators = [[random.Random(f"{seed} {n}") for seed in seeds] for n in range(2)]
-            rounds = [[named("u32").sample(g) for g in row for _ in range(PLANES * PLANE)] for row in generators]
+            rounds = [
+                table + [named("u32").sample(g) for g in row for _ in range(PLANES * PLANE)] for row in generators
+            ]
             plain = target.run(bodies, rounds, "interpret", GFXRUN_PASSES="none")
             self.assertNotEqual(list(plain[0]), rounds[0])
             for expected, got in zip(plain, target.run(bodies, rounds), strict=True):
                 wrong = next((n for n, (x, y) in enumerate(zip(expected, got, strict=True)) if x != y), None)
                 with self.subTest(str(target)):
                     if wrong is not None:
-                        index, register = divmod(wrong // PLANE, PLANES)
+                        index, register = divmod(wrong // PLANE - TABLE_PLANES, PLANES)
                         where = f"seed {seeds[index]}, v{register}, lane {wrong % PLANE}"
                         self.fail(f"{where}: {got[wrong]:#x}, not {expected[wrong]:#x}\n{target.spell(bodies[index])}")
