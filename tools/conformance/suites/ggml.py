@@ -44,7 +44,7 @@ def read_verdicts(output: str) -> dict[str, Verdict]:
 class Ggml(Suite):
     name = "ggml"
     sample_size = 2000
-    batch_size = 100
+    batch_size = 400  # Each process spends many seconds on the host, making the tables of the IQ types.
 
     def cases(self, machine: Machine) -> list[Case]:
         listing = machine.output(PROGRAM, "support", "-b", "ROCm0", "--output", "csv")
@@ -55,5 +55,7 @@ class Ggml(Suite):
 
     def run(self, machine: Machine, batch: Sequence[Case]) -> Outcome:
         names = [case.name for case in batch]
-        execution = machine.run([PROGRAM, "test", "-b", "ROCm0", "-o", ",".join(names)], progress=RESULT)
+        command = [PROGRAM, "test", "-b", "ROCm0", "-o", ",".join(names)]
+        # The host's reference runs on one thread: idle OpenMP threads spin.
+        execution = machine.run(command, environment={"OMP_THREAD_LIMIT": "1"}, progress=RESULT)
         return conclude(execution, read_verdicts(execution.finished.output), names)
