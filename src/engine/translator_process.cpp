@@ -35,7 +35,7 @@ struct Spawn {
 
 int becomeTranslator(void* argument) {
   auto& spawn = *static_cast<Spawn*>(argument);
-  setsid();
+  setpgid(0, 0);  // Ctrl-C is for the program.
   dup2(fcntl(spawn.socket, F_DUPFD, ir::kTranslatorSocket + 1), ir::kTranslatorSocket);
   if (syscall(SYS_close_range, ir::kTranslatorSocket + 1, ~0U, 0) != 0) {
     for (int descriptor = ir::kTranslatorSocket + 1; descriptor < 4096; ++descriptor) close(descriptor);
