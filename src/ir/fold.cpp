@@ -62,7 +62,7 @@ bool isNeverSignalling(Expr a) {
 Expr foldAdd(Expr a, Expr b) {
   if (b.isConstant(0)) return a;
   if (b.constant() && hasConstant(a, Op::Add)) return a[0] + (a[1] + b);
-  return {};
+  return a.isWide() ? foldWideAdd(a, b) : Expr{};
 }
 
 Expr foldSub(Expr a, Expr b) {

@@ -1,5 +1,7 @@
 #include "ir/fold_rules.h"
 
+#include <utility>
+
 namespace gfxrun::ir {
 namespace {
 
@@ -74,6 +76,18 @@ Expr foldPack(Expr lowHalf, Expr highHalf) {
   return {};
 }
 
+/// Two terms may hold one half each of a value that was whole.
+Expr foldWideAdd(Expr a, Expr b) {
+  const auto isSplit = [](Expr wide) { return wide.op() == Op::Pack || wide.op() == Op::ZeroExtend; };
+  if (!isSplit(a) || !isSplit(b)) return {};
+  for (const auto& [first, second] : {std::pair(a, b), std::pair(b, a)}) {
+    if (second.op() == Op::Pack && second[1].op() == Op::High && low(second[1][0]).is(first[0])) {
+      return second[1][0] + pack(second[0], high(first));
+    }
+  }
+  return {};
+}
+
 Expr foldLow(Expr wide) {
   switch (wide.op()) {
     case Op::Pack:
@@ -91,6 +105,7 @@ Expr foldLow(Expr wide) {
 Expr foldHigh(Expr wide) {
   switch (wide.op()) {
     case Op::Pack: return wide[1];
+    case Op::ZeroExtend: return wide[0].like(0);
     case Op::SignExtend: return ashr(wide[0], 31);
     case Op::Undef: return wide.with(wide.function().leaf(Op::Undef, Type::B32, 0));
     default: return {};

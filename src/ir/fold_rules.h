@@ -8,6 +8,7 @@
 namespace gfxrun::ir {
 
 Expr foldPack(Expr lowHalf, Expr highHalf);
+Expr foldWideAdd(Expr a, Expr b);
 Expr foldLow(Expr wide);
 Expr foldHigh(Expr wide);
 Expr foldAddWithCarry(Expr a, Expr b, Expr carry);

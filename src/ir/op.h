@@ -95,6 +95,7 @@ enum class OpKind : uint8_t {
   X(RoughSqrt,     Composite,   "I:I")                                                                                \
   X(RoughRsqrt,    Composite,   "I:I")                                                                                \
   X(Ldexp,         Composite,   "I:Iw")                                                                               \
+  X(FmaToOdd,      Composite,   "I:III") /* For an exact product. An inexact sum gets an odd last bit. */               \
   X(DivScale,      Composite,   "I:III") /* The steps of a division: the value, the denominator, the numerator. */    \
   X(DivScaleFlag,  Composite,   "b:III")                                                                              \
   X(DivFmas,       Composite,   "I:IIIb")                                                                             \

@@ -74,6 +74,15 @@ Expr ldexp(Expr x, Expr exponent) {
   return scaled.is(x) ? fmul(x, x.real(1)) : scaled;
 }
 
+Expr fmaToOdd(Expr a, Expr b, Expr c) {
+  // The product is exact. Knuth's two-sum gives what the addition lost, and the sum is then rounded to odd.
+  const Expr product = fmul(a, b);
+  const Expr sum = fadd(product, c);
+  const Expr partOfC = fsub(sum, product);
+  const Expr lost = fadd(fsub(product, fsub(sum, partOfC)), fsub(c, partOfC));
+  return select(flt(a.real(0), fabs(lost)), (sum + ashr(lost ^ sum, a.width() - 1)) | 1, sum);
+}
+
 /// How a division's operands are scaled so that none of its steps overflows or loses bits to a denormal.
 struct DivisionScaling {
   Expr scaled;
@@ -141,6 +150,7 @@ Expr expand(Expr e) {
     case Op::RoughSqrt: return apply(Op::FSqrt, e[0]);
     case Op::RoughRsqrt: return fdiv(e.real(1), apply(Op::FSqrt, e[0]));
     case Op::Ldexp: return ldexp(e[0], e[1]);
+    case Op::FmaToOdd: return fmaToOdd(e[0], e[1], e[2]);
     case Op::DivScale: return scaleForDivision(e[0], e[1], e[2]).scaled;
     case Op::DivScaleFlag: return scaleForDivision(e[0], e[1], e[2]).rescaleQuotient;
     case Op::DivFmas: return divFmas(e[0], e[1], e[2], e[3]);

@@ -33,14 +33,7 @@ WithCarry subtractWithBorrow(Expr a, Expr b, Expr borrow) {
   return {apply(Op::SubWithBorrow, a, b, borrow), ltU(a, b) | (borrow & eq(a, b))};
 }
 
-Expr fmaToOdd(Expr a, Expr b, Expr c) {
-  // The product is exact. Knuth's two-sum gives what the addition lost, and the sum is then rounded to odd.
-  const Expr product = fmul(a, b);
-  const Expr sum = fadd(product, c);
-  const Expr partOfC = fsub(sum, product);
-  const Expr lost = fadd(fsub(product, fsub(sum, partOfC)), fsub(c, partOfC));
-  return select(flt(a.real(0), fabs(lost)), (sum + ashr(lost ^ sum, a.width() - 1)) | 1, sum);
-}
+Expr fmaToOdd(Expr a, Expr b, Expr c) { return apply(Op::FmaToOdd, a, b, c); }
 
 Expr quieted(Expr a) { return fmax(a, a); }
 Expr minimum(Expr a, Expr b) { return select(apply(Op::FUnordered, a, b), fadd(a, b), fmin(a, b)); }

@@ -43,7 +43,7 @@ class Access {
       if (isLoad() ? shaped.loadsBetterThanGather() : shaped.storesBetterThanScatter(hasRunTimeMask()))
         return byShape(shaped);
     }
-    return canScatter() ? byLane() : throughEngine(false);
+    return canScatter() && e_.deservesInlining(inst_) ? byLane() : throughEngine(false);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <algorithm>
 #include <array>
 
 #include "translator/codegen/cpu/emit.h"
@@ -30,6 +31,11 @@ Emitter::Emitter(llvm::Module& module, const ir::Function& source, const ir::Req
   target_->addFnAttr("min-legal-vector-width", "512");
   if (source.traits.flushDenormals) target_->addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
   findRarelyNeeded();
+  inCycle_ = ir::blocksInCycles(source);
+  shapelessOutsideLoops_ = std::ranges::count_if(source.insts, [this](const ir::Inst& inst) {
+    return ir::accessesMemory(inst.op) && inst.perLane && inst.shape == ir::kNoShape && !inCycle_[inst.block] &&
+           ir::MemoryAccess::decode(inst.imm).space != ir::Space::Scratch;
+  });
 }
 
 void Emitter::findRarelyNeeded() {
@@ -148,6 +154,28 @@ Value* Emitter::get(ir::Value value) {
 
 Value* Emitter::lanes(ir::Value value) { return function[value].perLane ? get(value) : b.splat(get(value)); }
 
+/// Null unless `value` is a dot product of bytes, or adds one to a sum.
+Value* Emitter::emitDotChain(ir::Value value) {
+  const auto isDot = [this](ir::Value candidate) {
+    return function[candidate].op == Op::Dot4S || function[candidate].op == Op::Dot4US;
+  };
+  Value* zero = llvm::Constant::getNullValue(b.vectorOf(b.waveSize, 32));
+  DotSum sum{zero, zero};
+  ir::Value dot = value;
+  if (function[value].op == Op::Add) {
+    const unsigned side = isDot(function.operand(value, 1)) ? 1 : 0;
+    dot = function.operand(value, side);
+    const ir::Value addend = function.operand(value, 1 - side);
+    if (isDot(dot)) sum = dotSums_.contains(addend) ? dotSums_.at(addend) : DotSum{lanes(addend), zero};
+  }
+  if (!isDot(dot) || rarelyNeeded_[indexOf(value)]) return nullptr;
+  const bool bothSigned = function[dot].op == Op::Dot4S;
+  const unsigned biased = bothSigned && !function[function.operand(dot, 1)].perLane ? 1 : 0;
+  sum = dotSums_[value] =
+      addDotProduct(b, sum, bothSigned, lanes(function.operand(dot, biased)), lanes(function.operand(dot, 1 - biased)));
+  return b.CreateSub(sum.biased, sum.bias);
+}
+
 Value* Emitter::emitPermute(ir::Value value) {
   const ir::Value from = function.operand(value, 1);
   Value* source = lanes(function.operand(value, 0));
@@ -221,6 +249,7 @@ Value* Emitter::emit(ir::Value value) {
     case Op::Atomic: tuples_[value] = emitAccess(*this, value); return nullptr;
     default: break;
   }
+  if (Value* sum = inst.perLane && b.isa == ir::HostIsa::Avx512Vnni ? emitDotChain(value) : nullptr) return sum;
   const bool asVectors = inst.perLane || !ir::isEvaluable(inst.op);
   Values sources;
   for (const ir::Value operand : operands) sources.push_back(asVectors ? lanes(operand) : get(operand));

@@ -37,11 +37,18 @@ class Emitter {
   /// The number of the next access's ir::Range.
   uint16_t nextRange() { return ranges_++ % ir::kRangesPerKernel; }
 
+  /// Whether an access of no known shape is worth the long code of a gather or a scatter.
+  [[nodiscard]] bool deservesInlining(const ir::Inst& access) const {
+    constexpr unsigned kMostInlinedOutsideLoops = 48;
+    return inCycle_[access.block] || shapelessOutsideLoops_ <= kMostInlinedOutsideLoops;
+  }
+
  private:
   void findRarelyNeeded();
   llvm::Type* typeOf(const ir::Inst& inst);
   llvm::Value* emitLeaf(ir::Value value);
   llvm::Value* emit(ir::Value value);
+  llvm::Value* emitDotChain(ir::Value value);
   llvm::Value* emitPermute(ir::Value value);
   Values emitLibraryCall(ir::Value value);
   llvm::Value* emitService(ir::Value value);
@@ -52,9 +59,12 @@ class Emitter {
   std::unordered_map<ir::Value, Values> tuples_;
   /// Per-lane addresses that only an access's rare path needs. They are computed there.
   std::vector<bool> rarelyNeeded_;
+  std::unordered_map<ir::Value, DotSum> dotSums_;
   std::vector<llvm::BasicBlock*> starts_;
   std::vector<llvm::AllocaInst*> buffers_;
   unsigned ranges_ = 0;
+  std::vector<bool> inCycle_;
+  unsigned shapelessOutsideLoops_ = 0;
 };
 
 /// Emits a Load, Store or Atomic, and gives the words of its result.

@@ -35,15 +35,6 @@ Value* allLanes(VectorBuilder& b, Value* like) {
 
 Value* dot4(VectorBuilder& b, Op op, Value* x, Value* y) {
   llvm::Type* words = x->getType();
-  Value* zero = llvm::Constant::getNullValue(words);
-  if (b.isa == ir::HostIsa::Avx512Vnni && op != Op::Dot4U) {
-    const auto unsignedBySigned = [&](Value* u) {
-      return call(b, intrinsic::x86_avx512_vpdpbusd_512, words, {zero, u, y});
-    };
-    Value* bias = llvm::ConstantInt::get(words, 0x80808080);
-    return op == Op::Dot4US ? unsignedBySigned(x)
-                            : b.CreateSub(unsignedBySigned(b.CreateXor(x, bias)), unsignedBySigned(bias));
-  }
   const auto products = [&](unsigned shift) {
     const auto bytes = [&](Value* v, bool isSigned) {
       Value* top = b.CreateShl(b.CreateBitCast(v, b.vectorOf(b.registerBytes / 2, 16)), shift);
@@ -85,6 +76,15 @@ Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
       return call(b, intrinsic::x86_avx512_mask_scalef_ps_512, type,
                   {x, b.CreateSIToFP(operands[1], type->getWithNewType(b.getFloatTy())), x, allLanes(b, x),
                    b.getInt32(kCurrentRounding)});
+    case Op::FmaToOdd: {
+      constexpr unsigned kDown = 9;
+      constexpr unsigned kUp = 10;
+      const auto rounded = [&](unsigned direction) {
+        return call(b, intrinsic::x86_avx512_vfmadd_ps_512, type, {x, operands[1], operands[2], b.getInt32(direction)});
+      };
+      Value* below = rounded(kDown);
+      return b.CreateSelect(b.CreateIsNull(b.CreateAnd(below, 1)), rounded(kUp), below);
+    }
     case Op::PermuteBytes: return permuteBytes(b, x, operands[1], operands[2]);
     default: return dot4(b, op, x, operands[1]);
   }
@@ -93,6 +93,7 @@ Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
 }  // namespace
 
 Values VectorBuilder::split(Value* vector) {
+  if (const auto known = parts_.find(vector); known != parts_.end()) return known->second;
   const unsigned each = registerBytes * 8 / vector->getType()->getScalarSizeInBits();
   Values parts;
   for (unsigned first = 0; first < waveSize; first += each)
@@ -101,21 +102,24 @@ Values VectorBuilder::split(Value* vector) {
 }
 
 Value* VectorBuilder::join(Values parts) {
+  const Values registers = parts;
   for (; parts.size() > 1; parts.resize(parts.size() / 2)) {
     const unsigned each = llvm::cast<llvm::FixedVectorType>(parts[0]->getType())->getNumElements();
     for (size_t index = 0; index < parts.size() / 2; ++index)
       parts[index] = CreateShuffleVector(parts[2 * index], parts[2 * index + 1], sequence(0, 2 * each));
   }
+  parts_[parts[0]] = registers;
   return parts[0];
 }
 
 bool hasHostInstruction(const ir::Inst& inst, ir::HostIsa isa) {
-  return inst.op == Op::Ldexp && inst.type == ir::Type::B32 && isa >= ir::HostIsa::Avx512;
+  return (inst.op == Op::Ldexp || inst.op == Op::FmaToOdd) && inst.type == ir::Type::B32 && isa >= ir::HostIsa::Avx512;
 }
 
 Value* emitHostInstruction(VectorBuilder& b, Op op, std::span<Value* const> operands) {
   const bool everywhere = op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US || op == Op::PermuteBytes;
-  if (!everywhere && !(b.hasAvx512() && (op == Op::FMin || op == Op::FMax || op == Op::Ldexp))) return nullptr;
+  if (!everywhere && !(b.hasAvx512() && (op == Op::FMin || op == Op::FMax || op == Op::Ldexp || op == Op::FmaToOdd)))
+    return nullptr;
   std::vector<Values> registers;
   for (Value* operand : operands) {
     const Values parts = b.split(operand);
@@ -125,6 +129,22 @@ Value* emitHostInstruction(VectorBuilder& b, Op op, std::span<Value* const> oper
   Values results;
   for (const Values& parts : registers) results.push_back(emitOnRegisters(b, op, parts));
   return b.join(results);
+}
+
+DotSum addDotProduct(VectorBuilder& b, const DotSum& sum, bool firstIsSigned, Value* x, Value* y) {
+  const auto accumulate = [&](Value* total, Value* unsignedBytes) {
+    Values totals = b.split(total);
+    const Values first = b.split(unsignedBytes);
+    const Values second = b.split(y);
+    for (size_t index = 0; index < totals.size(); ++index) {
+      totals[index] = call(b, intrinsic::x86_avx512_vpdpbusd_512, totals[index]->getType(),
+                           {totals[index], first[index], second[index]});
+    }
+    return b.join(totals);
+  };
+  if (!firstIsSigned) return {accumulate(sum.biased, x), sum.bias};
+  Value* offset = llvm::ConstantInt::get(x->getType(), 0x80808080);
+  return {accumulate(sum.biased, b.CreateXor(x, offset)), accumulate(sum.bias, offset)};
 }
 
 }  // namespace gfxrun::translator

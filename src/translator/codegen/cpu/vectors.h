@@ -3,6 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "ir/function.h"
@@ -44,7 +45,18 @@ class VectorBuilder : public llvm::IRBuilder<> {
   /// A vector as host registers, and back.
   Values split(llvm::Value* vector);
   llvm::Value* join(Values parts);
+
+ private:
+  std::unordered_map<llvm::Value*, Values> parts_;  ///< Of the vectors that join() made.
 };
+
+/// VNNI multiplies unsigned by signed bytes, so a signed factor has 128 added, and the sum is `biased - bias`. Kept
+/// apart along a chain of products, the bias depends on one factor only, and is shared by every chain with that factor.
+struct DotSum {
+  llvm::Value* biased;
+  llvm::Value* bias;
+};
+DotSum addDotProduct(VectorBuilder& b, const DotSum& sum, bool firstIsSigned, llvm::Value* x, llvm::Value* y);
 
 /// The host's own instruction for a per-lane operation, or null if LLVM finds the best code by itself.
 llvm::Value* emitHostInstruction(VectorBuilder& b, ir::Op op, std::span<llvm::Value* const> operands);
