@@ -45,6 +45,7 @@ class Command {
 };
 
 std::unique_ptr<Command> makeRunCommand();
+std::unique_ptr<Command> makeCheckCommand();
 std::unique_ptr<Command> makeDoctorCommand();
 std::unique_ptr<Command> makeInspectCommand();
 std::unique_ptr<Command> makeGpusCommand();

@@ -5,6 +5,7 @@ namespace gfxrun::cli {
 std::vector<CommandInfo> allCommands() {
   return {
       {"run", "Run a ROCm program on virtual AMD GPUs", kExitOwnFailure, makeRunCommand},
+      {"check", "Run it, and report bad accesses, races, NaNs and hangs", kExitOwnFailure, makeCheckCommand},
       {"doctor", "Say why ROCm fails on a machine or in a log", kExitBadUsage, makeDoctorCommand},
       {"inspect", "List the GPU code in programs, libraries and folders", kExitBadUsage, makeInspectCommand},
       {"gpus", "List the GPUs that gfxrun can be", kExitBadUsage, makeGpusCommand},

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "check/monitor.h"
 #include "device/address_space.h"
 #include "device/status.h"
 
@@ -38,10 +39,13 @@ unsigned Agent::wavesPerComputeUnit() const {
 
 Charge::Charge(const Pool& pool, uint64_t size) : agent_(pool.owner), size_(roundUp(size, kPageSize)) {
   require(pool.kind != Kind::Group, HSA_STATUS_ERROR_INVALID_ALLOCATION);
-  require(size <= agent_->capacity(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
   uint64_t used = agent_->used_;
   do {
-    require(size_ <= agent_->capacity() - used, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+    const bool possible = size <= agent_->capacity();
+    if (possible && size_ <= agent_->capacity() - used) continue;
+    if (auto* monitor = check::Monitor::active(); monitor != nullptr && agent_->isGpu())
+      monitor->noteOutOfMemory(agent_->ordinal(), size, used, agent_->capacity());
+    require(false, possible ? HSA_STATUS_ERROR_OUT_OF_RESOURCES : HSA_STATUS_ERROR_INVALID_ALLOCATION);
   } while (!agent_->used_.compare_exchange_weak(used, used + size_));
 }
 

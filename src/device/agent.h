@@ -34,6 +34,7 @@ class Agent {
   Agent& operator=(const Agent&) = delete;
 
   [[nodiscard]] bool isGpu() const { return spec_.has_value(); }
+  [[nodiscard]] std::optional<unsigned> gpuOrdinal() const { return isGpu() ? std::optional(ordinal_) : std::nullopt; }
   [[nodiscard]] bool isAsleep() const { return isGpu() && spec_->asleep; }
   /// As the driver numbers them: the host first, then every GPU, visible or not.
   [[nodiscard]] unsigned node() const { return isGpu() ? ordinal_ + 1 : 0; }

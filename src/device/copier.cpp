@@ -37,6 +37,8 @@ struct Copier::Job {
   std::vector<Signal*> dependencies;
   Signal& completion;
   size_t next = 0;  ///< The first dependency not yet seen to be done.
+  check::HostStack origin;
+  check::Watchdog::Ticket ticket;
 };
 
 void Copier::submit(const Copy& copy, std::vector<Signal*> dependencies, Signal& completion) {
@@ -49,6 +51,10 @@ void Copier::submit(const Copy& copy, std::vector<Signal*> dependencies, Signal&
   if (dependencies.empty() && bytes <= kLargestInlineCopy) return execute(copy, completion);
 
   auto job = std::make_shared<Job>(copy, std::move(dependencies), completion);
+  if (auto* monitor = check::Monitor::active(); monitor != nullptr && monitor->watchdog.isOn()) {
+    job->origin = check::HostStack::ofThisThread();
+    if (!job->dependencies.empty()) job->ticket = noteWait(*monitor, "a copy", job->origin, job->dependencies);
+  }
   if (job->dependencies.empty()) {
     watcher_.post([this, job] { advance(job); });
   } else {
@@ -64,11 +70,14 @@ void Copier::advance(const std::shared_ptr<Job>& job) {
     });
     return;
   }
+  if (auto* monitor = check::Monitor::active())
+    job->ticket = monitor->noteCopy(job->copy.width * job->copy.rows * job->copy.slices, std::move(job->origin));
   try {
     execute(job->copy, job->completion);
   } catch (const Error& error) {
     onFailure_(error);
   }
+  job->ticket.reset();
 }
 
 void Copier::execute(const Copy& copy, Signal& completion) {

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "check/monitor.h"
 #include "device/status.h"
 
 namespace gfxrun::device {
@@ -78,6 +79,7 @@ uint64_t Memory::allocate(const Pool& pool, uint64_t size) {
   const uint64_t mapped = mappedSize(pool, size);
   const uint64_t base = space_.allocate(mapped);
   map_.add({base, size, base, mapped, pool.owner->isGpu() ? engine::RegionKind::Device : engine::RegionKind::Host});
+  if (auto* monitor = check::Monitor::active()) monitor->allocations.add(base, size, pool.owner->gpuOrdinal());
   const std::lock_guard lock(mutex_);
   records_.emplace(base,
                    Record{.allocation = {.base = base, .size = size, .pool = &pool}, .charge = std::move(charge)});
@@ -93,6 +95,7 @@ void Memory::free(uint64_t base) {
 
   const Record& record = node.mapped();
   for (const FreeNotice& notice : record.notices) notice.callback(pointerTo(notice.address), notice.userData);
+  if (auto* monitor = check::Monitor::active()) monitor->allocations.remove(base);
   map_.remove(base, record.allocation.size);
   space_.release(base, mappedSize(*record.allocation.pool, record.allocation.size));
 }
@@ -186,6 +189,7 @@ void Memory::copy(uint64_t destination, uint64_t source, uint64_t size) {
   if (size == 0) return;
   const bool ourDestination = isOurs("copy's destination", destination, size);
   const bool ourSource = isOurs("copy's source", source, size);
+  if (auto* monitor = check::Monitor::active()) monitor->allocations.markWritten(destination, size);
   if (ourDestination) preferHugePages(destination, size);
   if (ourDestination && ourSource) {
     std::memmove(pointerTo(destination), pointerTo(source), size);
@@ -199,6 +203,7 @@ void Memory::fill(uint64_t destination, uint32_t value, uint64_t count) {
   if (count == 0) return;
   require(map_.find(destination).has_value(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
   checkRange("filled range", destination, count * sizeof value);
+  if (auto* monitor = check::Monitor::active()) monitor->allocations.markWritten(destination, count * sizeof value);
   std::fill_n(pointerTo<uint32_t>(destination), count, value);
 }
 

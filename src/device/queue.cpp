@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "check/monitor.h"
 #include "device/clock.h"
 #include "device/runtime.h"
 #include "device/status.h"
@@ -76,6 +77,15 @@ void Queue::stop() {
 }
 
 void Queue::ring(int64_t index) {
+  if (auto* monitor = check::Monitor::active(); monitor != nullptr && !runtime_.isInherited()) {
+    Packet& packet = packetAt(index);
+    const bool launches = packet.type() == HSA_PACKET_TYPE_KERNEL_DISPATCH;
+    if (agent_.isAsleep()) {
+      monitor->noteAsleep(launches ? "launch" : "barrier", agent_.ordinal(), packet.barrier.completion_signal.handle);
+    } else if (launches || monitor->watchdog.isOn()) {
+      monitor->noteLaunch(block_.base(), index);
+    }
+  }
   // Several producers may ring out of order.
   auto rung = doorbell_.value();
   for (int64_t seen = rung.load(); seen < index && !rung.compare_exchange_weak(seen, index);) {
@@ -138,7 +148,7 @@ void Queue::execute(const Packet& packet, uint64_t index) {
     const hsa_amd_barrier_value_packet_t& barrier = packet.barrierValue;
     const Condition condition{signalOf(barrier.signal), static_cast<hsa_signal_condition_t>(barrier.cond & 3),
                               barrier.value, barrier.mask};
-    if (condition.signal != nullptr) await({&condition.signal, 1}, [&] { return condition.holds(); });
+    if (condition.signal != nullptr) awaitInPacket({&condition.signal, 1}, [&] { return condition.holds(); });
   } else {
     throw Refusal(HSA_STATUS_ERROR_INVALID_PACKET_FORMAT,
                   fmt::format("a queue holds a packet of type {} (format {}), which gfxrun does not support", type,
@@ -190,10 +200,19 @@ void Queue::awaitBarrier(const hsa_barrier_and_packet_t& packet, bool needsAll) 
     if (Signal* signal = signalOf(handle)) signals.push_back(signal);
   }
   if (needsAll) {
-    for (Signal* const& signal : signals) await({&signal, 1}, [&] { return isDone(signal); });
+    for (Signal* const& signal : signals) awaitInPacket({&signal, 1}, [&] { return isDone(signal); });
   } else if (!signals.empty()) {
-    await(signals, [&] { return std::ranges::any_of(signals, isDone); });
+    awaitInPacket(signals, [&] { return std::ranges::any_of(signals, isDone); });
   }
+}
+
+void Queue::awaitInPacket(std::span<Signal* const> signals, const std::function<bool()>& done) {
+  check::Watchdog::Ticket ticket;
+  if (auto* monitor = check::Monitor::active(); monitor != nullptr && monitor->watchdog.isOn()) {
+    ticket = noteWait(*monitor, fmt::format("a queue of GPU {}", agent_.ordinal()),
+                      monitor->takeLaunchStack(block_.base(), readIndex(abi())), signals);
+  }
+  await(signals, done);
 }
 
 void Queue::await(std::span<Signal* const> signals, const std::function<bool()>& done) {

@@ -54,6 +54,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   void execute(const Packet& packet, uint64_t index);
   void dispatch(const hsa_kernel_dispatch_packet_t& packet, uint64_t index);
   void awaitBarrier(const hsa_barrier_and_packet_t& packet, bool needsAll);
+  /// A wait that holds up the program, and so may be a hang.
+  void awaitInPacket(std::span<Signal* const> signals, const std::function<bool()>& done);
   void await(std::span<Signal* const> signals, const std::function<bool()>& done);
   Signal* signalOf(hsa_signal_t handle) const;
   void retire(Packet& packet, uint64_t index, uint64_t startTicks);

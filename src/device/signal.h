@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "check/monitor.h"
 #include "device/address_space.h"
 #include "engine/memory_map.h"
 
@@ -119,5 +120,9 @@ class Sleeper {
 /// Waits until `done` says so, asking it again whenever one of the signals changes. Returns its last answer.
 /// `timeout` is in system ticks.
 bool waitUntil(std::span<Signal* const> signals, const std::function<bool()>& done, uint64_t timeout = kForever);
+
+/// Tells the checks' watchdog that `what` waits for these signals, for as long as the ticket lasts.
+check::Watchdog::Ticket noteWait(check::Monitor& monitor, std::string what, check::HostStack origin,
+                                 std::span<Signal* const> signals);
 
 }  // namespace gfxrun::device

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "check/monitor.h"
 #include "device/status.h"
 
 namespace gfxrun::device {
@@ -111,6 +112,8 @@ void VirtualMemory::map(uint64_t base, uint64_t size, uint64_t offset, uint64_t 
   require(!anyMappingIn(base, size));
   pages->showAt(base, offset, size);
   mappings_[base] = {.size = size, .pages = pages};
+  if (auto* monitor = check::Monitor::active())
+    monitor->allocations.add(base, size, pages->properties.pool->owner->gpuOrdinal());
 }
 
 void VirtualMemory::unmap(uint64_t base, uint64_t size) {
@@ -118,6 +121,7 @@ void VirtualMemory::unmap(uint64_t base, uint64_t size) {
   const auto [first, last] = tiling(base, size);
   for (auto mapping = first; mapping != last; ++mapping) {
     if (!mapping->second.permissions.empty()) map_.remove(mapping->first, mapping->second.size);
+    if (auto* monitor = check::Monitor::active()) monitor->allocations.remove(mapping->first);
   }
   makeInaccessible(base, size);
   mappings_.erase(first, last);

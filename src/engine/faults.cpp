@@ -1,5 +1,6 @@
 #include "engine/faults.h"
 
+#include "check/monitor.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -20,7 +21,25 @@ std::string whereIs(uint64_t address, const MemoryMap& memory) {
                      address < region->base ? "before" : "past the end of", region->size, region->base);
 }
 
+std::string describeLines(const CodePlace& place, uint32_t pc) {
+  std::string text = fmt::format("  at {:#x}: {}\n", pc, place.instruction);
+  for (const SourceFrame& frame : place.frames)
+    text += fmt::format("  in {} at {}:{}\n", terminalSafe(frame.function), terminalSafe(frame.file), frame.line);
+  return text;
+}
+
 }  // namespace
+
+std::vector<SourceFrame> parseFrames(std::string_view text) {
+  std::vector<SourceFrame> frames;
+  for (const std::string_view line : splitText(text, '\n')) {
+    const std::vector<std::string_view> fields = splitText(line, '\t');
+    if (fields.size() != 3) continue;
+    frames.push_back(
+        {std::string(fields[0]), std::string(fields[1]), static_cast<unsigned>(parseUnsigned(fields[2]).value_or(0))});
+  }
+  return frames;
+}
 
 CodePlace describePlace(TranslatorClient& translator, const ObjectCode& code, const binary::Kernel& kernel,
                         uint32_t pc) {
@@ -31,24 +50,13 @@ CodePlace describePlace(TranslatorClient& translator, const ObjectCode& code, co
   } catch (const Error& error) {
     return {fmt::format("(unknown: {})", error.what()), {}};
   }
-  const std::vector<std::string_view> lines = splitText(text, '\n');
-  CodePlace place{std::string(lines[0]), {}};
-  for (const std::string_view line : lines) {
-    const std::vector<std::string_view> fields = splitText(line, '\t');
-    if (fields.size() != 3) continue;
-    place.frames.push_back(
-        {std::string(fields[0]), std::string(fields[1]), static_cast<unsigned>(parseUnsigned(fields[2]).value_or(0))});
-  }
-  return place;
+  return {text.substr(0, text.find('\n')), parseFrames(text)};
 }
 
 Fault explain(const WaveFault& fault, const CodePlace& place, const binary::Kernel& kernel, const MemoryMap& memory) {
   const auto [x, y, z] = fault.group;
   std::string where =
-      fmt::format("in kernel {}\n  at {:#x}: {}\n", terminalSafe(demangle(kernel.name)), fault.pc, place.instruction);
-  for (const SourceFrame& frame : place.frames) {
-    where += fmt::format("  in {} at {}:{}\n", terminalSafe(frame.function), terminalSafe(frame.file), frame.line);
-  }
+      fmt::format("in kernel {}\n{}", terminalSafe(demangle(kernel.name)), describeLines(place, fault.pc));
   where += fmt::format("  by work-item ({}, {}, {}) of group ({}, {}, {})\n", fault.workItem[0], fault.workItem[1],
                        fault.workItem[2], x, y, z);
 
@@ -81,16 +89,35 @@ Fault explain(const WaveFault& fault, const CodePlace& place, const binary::Kern
                 "gfxrun cannot run this instruction; docs/limits.md says what it leaves out.");
 }
 
-std::optional<Fault> checkIsa(const Launch& launch, const ObjectCode& code, const binary::Kernel& kernel) {
+std::optional<Fault> checkIsa(const Launch& launch, TranslatorClient& translator, const ObjectCode& code,
+                              const binary::Kernel& kernel) {
   const gpus::Target* built = code.object().target();
   if (launch.chip == nullptr || built == nullptr || gpus::executesOn(*built, *launch.chip)) return std::nullopt;
-  return Fault{
-      FaultKind::WrongIsa,
-      fmt::format(
-          "gfxrun: kernel {} was built for {} ({}), but the chip underneath is a {} ({}), which cannot run it.\n"
-          "  Unset HSA_OVERRIDE_GFX_VERSION, or give it a version of the chip's own family.",
-          terminalSafe(demangle(kernel.name)), built->name, gpus::familyName(built->family), launch.chip->name,
-          gpus::familyName(launch.chip->family))};
+  const std::string answer = translator.ask(
+      code,
+      {.address = kernel.descriptorAddress, .product = ir::Product::IsaDifference, .options = launch.chip->elfMachine});
+  const std::vector<std::string_view> lines = splitText(answer, '\n');
+  const auto pc = static_cast<uint32_t>(parseUnsigned(lines[0]).value_or(0));
+  const CodePlace place = describePlace(translator, code, kernel, pc);
+  check::Finding finding{
+      .kind = check::Kind::WrongIsa,
+      .kernel = std::string(kernel.name),
+      .message = fmt::format(
+          "the code was built for {} ({}), but the chip underneath is a {} ({}), which cannot run it", built->name,
+          gpus::familyName(built->family), launch.chip->name, gpus::familyName(launch.chip->family)),
+      .places = {{"at", pc, place.instruction, place.frames}},
+      .details = {lines.begin() + 1, lines.end()}};
+  finding.details.push_back(
+      fmt::format("Unset HSA_OVERRIDE_GFX_VERSION and build for {}, or give it a version of the chip's own family.",
+                  launch.chip->name));
+  const std::string name = terminalSafe(demangle(kernel.name));
+  if (check::Monitor* monitor = check::Monitor::active()) {
+    finding.traces = {monitor->takeLaunchStack(launch.queueAddress, launch.dispatchId).trace("launched by")};
+    monitor->log.add(finding);
+    return Fault{FaultKind::WrongIsa, fmt::format("gfxrun: stopping at kernel {}, which is for another chip", name)};
+  }
+  return Fault{FaultKind::WrongIsa, fmt::format("gfxrun: wrong-isa in kernel {}: {}\n{}  {}", name, finding.message,
+                                                describeLines(place, pc), joinText(finding.details, "\n  "))};
 }
 
 }  // namespace gfxrun::engine

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "check/finding.h"
 #include "engine/engine.h"
 #include "engine/translator_client.h"
 #include "ir/function.h"
@@ -24,23 +25,24 @@ struct WaveFault {
   unsigned bytes = 0;
 };
 
-struct SourceFrame {
-  std::string function;
-  std::string file;
-  unsigned line = 0;
-};
+using check::SourceFrame;
 
 struct CodePlace {
   std::string instruction;
   std::vector<SourceFrame> frames;  ///< Innermost first; empty without debug information.
 };
 
+/// The frames in the translator's answer.
+std::vector<SourceFrame> parseFrames(std::string_view text);
+
 CodePlace describePlace(TranslatorClient& translator, const ObjectCode& code, const binary::Kernel& kernel,
                         uint32_t pc);
 
 Fault explain(const WaveFault& fault, const CodePlace& place, const binary::Kernel& kernel, const MemoryMap& memory);
 
-/// The fault of a launch whose code the chip underneath would not run, if it is one.
-std::optional<Fault> checkIsa(const Launch& launch, const ObjectCode& code, const binary::Kernel& kernel);
+/// The fault of a launch whose code the chip underneath would not run, if it is one. Under `gfxrun check` it is a
+/// finding too.
+std::optional<Fault> checkIsa(const Launch& launch, TranslatorClient& translator, const ObjectCode& code,
+                              const binary::Kernel& kernel);
 
 }  // namespace gfxrun::engine

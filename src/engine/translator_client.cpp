@@ -57,6 +57,17 @@ std::string TranslatorClient::ask(const ObjectCode& code, const ir::Request& req
   fail("the translator ended unexpectedly");
 }
 
+std::string askHostFrames(TranslatorProcess& process, std::string_view path, uint64_t address) {
+  WireWriter writer;
+  writer(ir::Request{.address = address, .product = ir::Product::HostFrames});
+  writer(ir::ObjectHash{});
+  writer(path);
+  const std::optional<std::string> answer = process.exchange(writer.take());
+  if (!answer) return {};
+  WireReader reader(*answer);
+  return reader.read<ir::Outcome>() == ir::Outcome::Done ? reader.read<std::string>() : "";
+}
+
 std::string TranslatorClient::keyOf(const ObjectCode& code, const ir::Request& request) const {
   return identity_ + encode(code, request, false);
 }

@@ -52,4 +52,7 @@ class TranslatorClient {
   std::vector<std::unique_ptr<TranslatorProcess>> idle_;
 };
 
+/// ir::Product::HostFrames; empty if the file cannot be read.
+std::string askHostFrames(TranslatorProcess& process, std::string_view path, uint64_t address);
+
 }  // namespace gfxrun::engine

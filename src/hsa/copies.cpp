@@ -9,14 +9,15 @@ namespace {
 
 constexpr uint32_t kBothCopyEngines = 0b11;
 
-void submit(const Copy& copy, bool asleep, uint32_t dependencyCount, const hsa_signal_t* handles,
+void submit(const Copy& copy, const Agent& agent, uint32_t dependencyCount, const hsa_signal_t* handles,
             hsa_signal_t completion) {
   require(dependencyCount == 0 || handles != nullptr);
   std::vector<Signal*> dependencies;
   dependencies.reserve(dependencyCount);
   for (const hsa_signal_t handle : std::span(handles, dependencyCount)) dependencies.push_back(&signalOf(handle));
   Signal& done = signalOf(completion);
-  if (!asleep) runtime().copier.submit(copy, std::move(dependencies), done);
+  if (!agent.isAsleep()) return runtime().copier.submit(copy, std::move(dependencies), done);
+  if (auto* monitor = gfxrun::check::Monitor::active()) monitor->noteAsleep("copy", agent.ordinal(), completion.handle);
 }
 
 Copy::Side sideOf(const hsa_pitched_ptr_t& buffer, const hsa_dim3_t& offset, const hsa_dim3_t& range) {
@@ -55,8 +56,8 @@ hsa_status_t hsa_amd_memory_async_copy(void* destination, hsa_agent_t destinatio
   explainIfForked();
   return call([&](Runtime&) {
     require(destination != nullptr && source != nullptr);
-    const bool asleep = agentOf(destinationAgent).isAsleep() || agentOf(sourceAgent).isAsleep();
-    submit({.destination = {addressOf(destination)}, .source = {addressOf(source)}, .width = size}, asleep,
+    const Agent& agent = agentOf(agentOf(destinationAgent).isAsleep() ? destinationAgent : sourceAgent);
+    submit({.destination = {addressOf(destination)}, .source = {addressOf(source)}, .width = size}, agent,
            dependencyCount, dependencies, completion);
   });
 }
@@ -71,7 +72,7 @@ hsa_status_t hsa_amd_memory_async_copy_rect(const hsa_pitched_ptr_t* destination
     const hsa_dim3_t& box = deref(range);
     submit({sideOf(deref(destination), deref(destinationOffset), box), sideOf(deref(source), deref(sourceOffset), box),
             box.x, box.y, box.z},
-           agentOf(agent).isAsleep(), dependencyCount, dependencies, completion);
+           agentOf(agent), dependencyCount, dependencies, completion);
   });
 }
 
@@ -82,7 +83,7 @@ hsa_status_t hsa_amd_svm_prefetch_async(void* pointer, size_t size, hsa_agent_t 
     const Agent& agent = agentOf(handle);
     require(size != 0 && gfxrun::device::isHostMapped(addressOf(pointer), size));
     runtime.managedMemory.set(addressOf(pointer), size, {HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION, 0}, handle.handle);
-    if (completion.handle != 0) submit({}, agent.isAsleep(), dependencyCount, dependencies, completion);
+    if (completion.handle != 0) submit({}, agent, dependencyCount, dependencies, completion);
   });
 }
 

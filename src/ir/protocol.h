@@ -19,6 +19,10 @@ enum class Product : uint8_t {
   AssemblyText,
   IrText,
   LlvmText,
+  /// What the chip whose ELF number is `options` would not honour: a line with a pc, then lines that explain.
+  IsaDifference,
+  /// Frames, as in a Description, of the call at `address` in a host file, whose path stands for the code object.
+  HostFrames,
 };
 
 enum class HostIsa : uint8_t { Sse2, Avx2, Avx512, Avx512Vnni };

@@ -12,6 +12,7 @@
 #include "support/files.h"
 #include "support/wire.h"
 #include "translator/products.h"
+#include "translator/source_lines.h"
 
 namespace {
 
@@ -31,6 +32,8 @@ std::pair<ir::Outcome, std::string> answer(std::list<KnownObject>& recent, std::
   WireReader reader(message);
   const auto request = reader.read<ir::Request>();
   const auto hash = reader.read<ir::ObjectHash>();
+  if (request.product == ir::Product::HostFrames)
+    return {ir::Outcome::Done, translator::hostFrames(reader.read<std::string>(), request.address)};
   if (auto bytes = reader.read<std::string>(); !bytes.empty()) recent.emplace_front(hash, std::move(bytes));
   const auto found = std::ranges::find(recent, hash, &KnownObject::hash);
   if (found == recent.end()) return {ir::Outcome::NeedsObject, {}};

@@ -2,10 +2,12 @@
 
 #include <set>
 
+#include "ir/passes/checks.h"
 #include "ir/passes/passes.h"
 #include "support/error.h"
 #include "translator/codegen/cpu/compile.h"
 #include "translator/decode/decoder.h"
+#include "translator/isa_difference.h"
 #include "translator/lift/lift.h"
 #include "translator/lift/program.h"
 #include "translator/source_lines.h"
@@ -33,7 +35,7 @@ ir::Function forInterpreter(const binary::CodeObject& object, const ir::Request&
   return function;
 }
 
-std::string listAssembly(const binary::CodeObject& object, const binary::Kernel& kernel) {
+std::map<uint32_t, const Instruction*> instructionsOf(const binary::CodeObject& object, const binary::Kernel& kernel) {
   const Program program(object, decoderFor(object, kernel), kernel.entryAddress);
   std::map<uint32_t, const Instruction*> instructions;
   for (const Node& node : program.nodes()) {
@@ -42,8 +44,12 @@ std::string listAssembly(const binary::CodeObject& object, const binary::Kernel&
     for (const Instruction* instruction : node.code->instructions)
       instructions[std::exchange(pc, pc + instruction->size)] = instruction;
   }
+  return instructions;
+}
+
+std::string listAssembly(const binary::CodeObject& object, const binary::Kernel& kernel) {
   std::string text;
-  for (const auto& [pc, instruction] : instructions) {
+  for (const auto& [pc, instruction] : instructionsOf(object, kernel)) {
     const binary::Function* function = object.functionContaining(pc);
     if (function != nullptr && function->address == pc) text += fmt::format("{}:\n", function->name);
     text += fmt::format("  {:<70} ; {:#x}\n", instruction->text, pc);
@@ -75,6 +81,7 @@ ir::Function prepare(const binary::CodeObject& object, const ir::Request& reques
   } else {
     ir::inferUniformity(function);
   }
+  ir::addChecks(function, request.checks);
   return function;
 }
 
@@ -92,6 +99,8 @@ std::string make(const binary::CodeObject& object, const ir::Request& request) {
     case ir::Product::Description:
       return decoderFor(object, kernel).decode(object.bytesFrom(request.options)).text + "\n" +
              sourceFrames(object, request.options);
+    case ir::Product::IsaDifference:
+      return describeIsaDifference(object, kernel, instructionsOf(object, kernel), request.options);
     default: fail("the translator cannot make that");
   }
 }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "engine/checks/launch_check.h"
 #include "engine/cpu/thread_pool.h"
 #include "engine/cpu/tiers.h"
 #include "support/text.h"
@@ -77,7 +78,7 @@ class CpuEngine : public Engine {
     std::shared_ptr<KernelForms> forms;
     try {
       forms = module.kernelAt(launch.descriptorAddress);
-      if (auto fault = checkIsa(launch, *forms->code, forms->kernel)) return fault;
+      if (auto fault = checkIsa(launch, tiers_->translator(), *forms->code, forms->kernel)) return fault;
       return run(launch, forms, module.loadAddress());
     } catch (const Error& error) {
       const std::string name = forms ? terminalSafe(demangle(forms->kernel.name)) : "a kernel";
@@ -104,7 +105,10 @@ class CpuEngine : public Engine {
     dispatch.onInterpreted = [&](double seconds) { tiers_->addInterpretedTime(forms, variant, specialised, seconds); };
 
     const Clock::time_point start = Clock::now();
+    std::optional<LaunchCheck> check;
+    if (auto* monitor = check::Monitor::active()) check.emplace(*monitor, dispatch, *forms, tiers_->translator());
     pool_.run(dispatch);
+    check.reset();
     Reports::instance().addLaunch(forms->name(), dispatch.compiledGroups != 0 ? "jit" : "interpret", start,
                                   Clock::now(), dispatch.interpretedGroups, dispatch.compiledGroups);
     if (!dispatch.failure.empty()) throw Error(dispatch.failure);

@@ -38,6 +38,8 @@ struct GroupLayout {
   std::vector<WaveItems> waves;
 };
 
+class LaunchCheck;
+
 /// One launch, as the workers that share it see it.
 struct Dispatch {
   Dispatch(const Launch& request, const Host& device);
@@ -57,6 +59,7 @@ struct Dispatch {
   const std::atomic<const Executable*>* executable = nullptr;
   /// Told now and then how many seconds a worker has spent in the interpreter.
   std::function<void(double)> onInterpreted;
+  LaunchCheck* check = nullptr;  ///< Under `gfxrun check`.
 
   std::atomic<bool> stopping = false;
   std::mutex mutex;

@@ -17,18 +17,6 @@ using ir::Space;
 
 constexpr uint64_t kPageSize = 4096;
 
-std::optional<ir::Range> findRange(const Dispatch& dispatch, uint64_t address) {
-  if (const auto region = dispatch.host.memory->find(address))
-    return ir::Range{region->mappedBase, region->mappedBase + region->mappedSize};
-  if (!dispatch.launch.hostMemoryVisible) return std::nullopt;
-  // The kernel tells whether a page is readable, where touching it would raise a signal.
-  char probe = 0;
-  const iovec local{&probe, 1};
-  const iovec remote{reinterpret_cast<void*>(address), 1};
-  if (process_vm_readv(getpid(), &local, 1, &remote, 1, 0) != 1) return std::nullopt;
-  return ir::Range{address / kPageSize * kPageSize, address / kPageSize * kPageSize + kPageSize};
-}
-
 /// `Bytes` is the size of the access if that is below a word, else 4.
 template <Op Kind, unsigned Bytes>
 class Accessor {
@@ -184,6 +172,18 @@ void accessBySize(Wave& wave, ir::MemoryAccess access, ir::AccessSite site, uint
 }
 
 }  // namespace
+
+std::optional<ir::Range> findRange(const Dispatch& dispatch, uint64_t address) {
+  if (const auto region = dispatch.host.memory->find(address))
+    return ir::Range{region->mappedBase, region->mappedBase + region->mappedSize};
+  if (!dispatch.launch.hostMemoryVisible) return std::nullopt;
+  // The kernel tells whether a page is readable, where touching it would raise a signal.
+  char probe = 0;
+  const iovec local{&probe, 1};
+  const iovec remote{reinterpret_cast<void*>(address), 1};
+  if (process_vm_readv(getpid(), &local, 1, &remote, 1, 0) != 1) return std::nullopt;
+  return ir::Range{address / kPageSize * kPageSize, address / kPageSize * kPageSize + kPageSize};
+}
 
 void accessMemory(ir::WaveContext* context, ir::MemoryAccess access, ir::AccessSite site, uint64_t mask,
                   const void* address, uint32_t* data) {

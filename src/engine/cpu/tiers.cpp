@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <future>
 
+#include "engine/checks/launch_check.h"
 #include "engine/cpu/host_code.h"
 #include "engine/cpu/interpreter.h"
 #include "support/error.h"
@@ -53,7 +54,8 @@ ir::Request Tiers::requestFor(const KernelForms& forms, ir::Product product, ir:
           .variant = variant,
           .product = product,
           .isa = settings_.isa,
-          .optimize = settings_.optimize};
+          .optimize = settings_.optimize,
+          .checks = checksFor(forms.kernel.name)};
 }
 
 std::string Tiers::translate(const KernelForms& forms, ir::Product product, ir::Variant variant) {

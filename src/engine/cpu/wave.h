@@ -9,6 +9,7 @@
 namespace gfxrun::engine {
 
 struct Group;
+class GroupCheck;
 
 enum class WaveState : uint8_t { Ready, AtBarrier, Ended };
 
@@ -51,7 +52,11 @@ struct Group {
   Pages ldsMemory;
   uint32_t ldsInUse = 0;
   std::vector<std::unique_ptr<Wave>> waves;
+  std::shared_ptr<GroupCheck> check;
 };
+
+/// What a card would let this launch touch around the address.
+std::optional<ir::Range> findRange(const Dispatch& dispatch, uint64_t address);
 
 /// The meaning of ir::WaveContext::access.
 void accessMemory(ir::WaveContext* context, ir::MemoryAccess access, ir::AccessSite site, uint64_t mask,

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "engine/checks/group_check.h"
+
 namespace gfxrun::engine {
 namespace {
 
@@ -120,6 +122,7 @@ bool Worker::claim(Group& group, const Executable& code) {
   group.layout = &layoutOf(size, code.traits.waveSize);
   const size_t firstRange = launch.descriptorAddress / 64 * 0x9e3779b1 % kRangeStarts;
   group.attach(dispatch, code, code.traits.suspends ? group.layout->waves.size() : 1, &ranges_[firstRange]);
+  if (dispatch.check != nullptr) GroupCheck::begin(group);
   return true;
 }
 

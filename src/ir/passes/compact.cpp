@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/passes/passes.h"
+#include "ir/watch.h"
 
 namespace gfxrun::ir {
 namespace {
@@ -31,7 +32,9 @@ void compact(Function& function) {
       known = inst.op == Op::LaneConst ? dense.laneConstant(inst.type, function.laneConstants[inst.imm])
               : isLeaf(inst.op)        ? dense.leaf(inst.op, inst.type, inst.imm)
                                        : dense.create(inst, function.operands(value));
-      noteTraits(dense.traits, inst);
+      const bool onlyPolls = inst.op == Op::Service && static_cast<Service>(inst.imm) == Service::Yield &&
+                             function.constantOf(function.operand(value, 0)) == kOnlyPolls;
+      if (!onlyPolls) noteTraits(dense.traits, inst);
     }
     value = known;
   };

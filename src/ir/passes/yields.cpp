@@ -44,7 +44,8 @@ void placeYields(Function& function) {
     const MemoryAccess access = function.access(value);
     const bool seesOthers =
         op == Op::Atomic || access.coherent || access.space == Space::Lds || access.space == Space::Flat;
-    return access.space != Space::Scratch && (steers[indexOf(value)] || (throughScratch && seesOthers));
+    return access.space != Space::Scratch && access.space != Space::Watch &&
+           (steers[indexOf(value)] || (throughScratch && seesOthers));
   };
   const Value zero = function.constant(Type::B64, 0);
   for (BlockId id = 0; id < function.blocks.size(); ++id) {

@@ -1,0 +1,1 @@
+gfxrun_room(check gfxrun_ir gfxrun_support)

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "check/finding.h"
+#include "ir/watch.h"
+#include "ir/wave_context.h"
+
+namespace gfxrun::check {
+
+enum class Verb : uint8_t { Read, Write, Atomic };
+
+/// Finds accesses to one work-group's LDS that are out of bounds, race, or read what nothing wrote.
+///
+/// Between two barriers most groups only read, or read one part while they write another. So reads are merely put
+/// aside, and are looked at lane by lane only if a write comes near them before the next barrier.
+class LdsShadow {
+ public:
+  struct Access {
+    uint32_t pc = 0;
+    uint8_t wave = 0;
+    Verb verb = Verb::Read;
+  };
+  struct Problem {
+    Kind kind;
+    Access access;
+    unsigned lane;
+    uint32_t offset;
+    unsigned bytes;
+    Access other;  ///< For a race.
+  };
+  struct Lanes {
+    unsigned wave;
+    uint64_t mask;
+    const uint32_t* addresses;
+  };
+  struct Shape {
+    uint32_t size = 0;
+    unsigned waveSize = 64;
+    bool findsRaces = true;
+    bool findsUninitialized = false;
+  };
+
+  LdsShadow(const std::byte* lds, std::function<void(const Problem&)> report) : lds_(lds), report_(std::move(report)) {}
+
+  void beginGroup(Shape shape);
+  /// All the waves have met at a barrier.
+  void beginInterval();
+
+  /// Several reads or one atomic, each an ir::LdsRead from the same addresses. An atomic races as a read does.
+  void read(Lanes lanes, Verb verb, std::span<const uint32_t> reads, const uint32_t* pcs);
+  /// Comes before the write. `data` holds a vector for each word.
+  void write(Lanes lanes, uint32_t pc, unsigned bytes, const uint32_t* data);
+
+ private:
+  /// What happened to a word, or to a byte once the group has needed that, since the last barrier.
+  struct Cell {
+    uint32_t interval = 0;
+    uint32_t writers = 0;  ///< A bit for each wave. There are several only if they wrote the same value.
+    uint32_t readers = 0;
+    Access write;
+    Access read;
+  };
+  struct Reads {
+    unsigned wave;
+    Verb verb;
+    unsigned count;
+    uint64_t mask;
+    std::array<uint32_t, ir::kMaxWaveSize> addresses;
+    std::array<uint32_t, ir::kMostLdsReads> reads;
+    std::array<uint32_t, ir::kMostLdsReads> pcs;
+  };
+
+  [[nodiscard]] uint64_t blocksOf(int64_t first, int64_t end) const;
+  bool admits(Access access, unsigned lane, uint32_t offset, unsigned bytes);
+  Cell& cellAt(uint32_t offset);
+  void needBytesFor(uint32_t offset, unsigned bytes);
+  void readEachLane(Lanes lanes, Verb verb, std::span<const uint32_t> reads, const uint32_t* pcs);
+  void readOne(Access access, unsigned lane, uint32_t offset, unsigned bytes);
+  void catchUp();
+
+  const std::byte* lds_;
+  std::function<void(const Problem&)> report_;
+  Shape shape_;
+  uint32_t interval_ = 0;
+  unsigned cellShift_ = 2;
+  unsigned blockShift_ = 0;  ///< LDS is 64 blocks, so that a set of them is one word.
+  uint64_t writtenBlocks_ = 0;
+  uint64_t putAsideBlocks_ = 0;
+  std::vector<Cell> cells_;
+  std::vector<Reads> putAside_;
+  size_t putAsideCount_ = 0;
+  std::bitset<ir::kLdsCapacity> written_;
+};
+
+}  // namespace gfxrun::check

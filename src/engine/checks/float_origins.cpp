@@ -1,0 +1,190 @@
+#include "engine/checks/float_origins.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace gfxrun::engine {
+namespace {
+
+using ir::kLoadedNanOrigin;
+using ir::kMadeNanOrigin;
+
+constexpr size_t kMostOriginsInGroup = 1 << 16;
+constexpr size_t kMostInfinitiesInMemory = 1 << 20;
+
+/// The instructions whose infinities lie in global memory, for a later kernel that turns one into a NaN.
+struct StoredInfinities {
+  static StoredInfinities& instance() {
+    static auto* const infinities = new StoredInfinities;  // Threads may still use it while the program exits.
+    return *infinities;
+  }
+
+  std::mutex mutex;
+  std::map<std::pair<std::string, uint32_t>, check::Place> places;  ///< By symbol and pc.
+  std::unordered_map<uint64_t, const check::Place*> byWord;
+};
+
+bool isLocal(uint64_t address) {
+  return address >> 32 == kSharedAperture >> 32 || address >> 32 == kPrivateAperture >> 32;
+}
+
+uint64_t parkingKey(uint64_t address, const check::WorkItem& item) {
+  const uint64_t owner = address >> 32 == kPrivateAperture >> 32 ? item.wave * ir::kMaxWaveSize + item.lane : 0;
+  return address | owner << 32;
+}
+
+/// A word's format is unknown. This holds for a NaN of each: f16 or bf16 in either half, f32, and the top of an f64.
+bool mayBeNan(uint32_t word) { return (word & 0x7fff) > 0x7c00 || (word >> 16 & 0x7fff) > 0x7c00; }
+
+bool hasHalf(uint32_t word, std::initializer_list<uint32_t> magnitudes) {
+  return std::ranges::any_of(magnitudes,
+                             [=](uint32_t m) { return (word & 0x7fff) == m || (word >> 16 & 0x7fff) == m; });
+}
+
+std::string showFloat(double value, unsigned bits) {
+  return bits == 64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
+}
+
+}  // namespace
+
+double FloatOrigins::Words::real(unsigned index, unsigned bits) const {
+  return bits == 64 ? std::bit_cast<double>(wide(index)) : std::bit_cast<float>((*this)[index]);
+}
+
+void FloatOrigins::clear() {
+  origins_.clear();
+  if (!latest_.empty()) latest_.clear();
+  if (!parked_.empty()) parked_.clear();
+}
+
+uint32_t FloatOrigins::add(const Origin& origin, uint32_t kind) {
+  if (origins_.size() >= kMostOriginsInGroup) {
+    const auto [known, isNew] = latest_.try_emplace(uint64_t{kind} << 32 | origin.pc, origins_.size());
+    if (!isNew) {
+      origins_[known->second] = origin;
+      return kind + known->second + 1;
+    }
+  }
+  origins_.push_back(origin);
+  return kind + origins_.size();
+}
+
+void FloatOrigins::watch(LaunchCheck& launch, ir::Watch what, uint32_t pc, const check::WorkItem& item, Words words) {
+  if (what.kind == ir::WatchKind::Stored) return stored(launch, what.count, pc, item, words);
+  words[0] = what.kind == ir::WatchKind::Special ? special(what, pc, item, words) : loaded(pc, item, words);
+}
+
+uint32_t FloatOrigins::special(ir::Watch what, uint32_t pc, const check::WorkItem& item, Words words) {
+  const bool isNan = std::isnan(words.real(0, what.resultBits));
+  Origin origin{pc, item, what.count, what.operandBits};
+  std::optional<uint32_t> inherited;
+  for (unsigned index = 0; index < what.count; ++index) {
+    const double operand = origin.operands.at(index) = words.real(2 + 3 * index, what.operandBits);
+    const uint32_t from = origin.operandOrigins.at(index) = words[4 + 3 * index];
+    if (std::isnan(operand)) inherited = std::max(inherited.value_or(kLoadedNanOrigin), from);
+    if (!isNan && std::isinf(operand)) inherited = std::max(inherited.value_or(0), from);
+  }
+  if (what.count == 0) {
+    origin.operandOrigins[0] = words[2];
+    if (words[2] >= (isNan ? kLoadedNanOrigin : 1)) inherited = words[2];
+  }
+  return inherited ? *inherited : add(origin, isNan ? kMadeNanOrigin : 0);
+}
+
+uint32_t FloatOrigins::loaded(uint32_t pc, const check::WorkItem& item, Words words) {
+  const uint64_t address = words.wide(0);
+  const uint32_t word = words[2];
+  if (isLocal(address)) {
+    // Halves may be stored one by one and loaded together, or the other way round.
+    uint32_t highest = 0;
+    for (const int distance : {-2, 0, 2}) {
+      const auto found = parked_.find(parkingKey(address + distance, item));
+      if (found == parked_.end()) continue;
+      const uint32_t old = found->second.word;
+      const bool stillThere = distance < 0   ? old >> 16 == (word & 0xffff)
+                              : distance > 0 ? (old & 0xffff) == word >> 16
+                                             : old == word || old == (word & 0xffff) || (old & 0xffff) == word;
+      if (stillThere) highest = std::max(highest, found->second.origin);
+    }
+    if (highest != 0) return highest;
+  }
+  if (hasHalf(word, {0x7e00, 0x7fc0, 0x7ff8, 0x7fff})) return kLoadedNanOrigin;
+  return hasHalf(word, {0x7c00, 0x7f80, 0x7ff0}) ? add({.pc = pc, .item = item, .address = address}, 0) : 0;
+}
+
+void FloatOrigins::stored(LaunchCheck& launch, unsigned bytes, uint32_t pc, const check::WorkItem& item, Words words) {
+  const uint64_t address = words.wide(0);
+  const uint32_t word = words[2] & ~0U >> (32 - 8 * bytes);
+  const uint32_t number = words[3];
+  if (isLocal(address)) {
+    parked_[parkingKey(address, item)] = {word, number};
+    return;
+  }
+  // A register that was never written may hold anything in the lanes that are off.
+  if (number % kLoadedNanOrigin - 1 >= origins_.size()) return;
+  const Origin& origin = at(number);
+  if (number < kLoadedNanOrigin && hasHalf(word, {0x7c00, 0x7f80, 0x7ff0})) {
+    StoredInfinities& all = StoredInfinities::instance();
+    const std::lock_guard lock(all.mutex);
+    if (all.byWord.size() >= kMostInfinitiesInMemory) all.byWord.clear();
+    if (origin.address != 0) {
+      if (const auto copied = all.byWord.find(origin.address / 4); copied != all.byWord.end()) {
+        const check::Place* place = copied->second;
+        all.byWord[address / 4] = place;
+      }
+      return;
+    }
+    const std::string symbol(launch.kernel().name);
+    const auto [place, isNew] = all.places.try_emplace({symbol, origin.pc});
+    if (isNew)
+      place->second = launch.placeAt(fmt::format("the infinity was made by kernel {} at", demangle(symbol)), origin.pc);
+    all.byWord[address / 4] = &place->second;
+  }
+  if (number < kMadeNanOrigin || !mayBeNan(word)) return;
+  launch.report(check::Kind::Nan, origin.pc, origin.pc, [&](check::Finding& finding) {
+    std::vector<std::string> operands;
+    for (unsigned index = 0; index < origin.operandCount; ++index) {
+      operands.push_back(showFloat(origin.operands.at(index), origin.operandBits));
+      if (std::isinf(origin.operands.at(index))) explainInfinity(launch, origin.operandOrigins.at(index), finding);
+    }
+    if (operands.empty() && origin.operandOrigins[0] != 0) explainInfinity(launch, origin.operandOrigins[0], finding);
+    finding.message = fmt::format(
+        "a NaN was made from {}, and reached memory at {:#x}",
+        operands.empty() ? "matrices without one"
+                         : (operands.size() == 1 ? "the operand " : "the operands ") + joinText(operands, ", "),
+        address);
+    finding.workItem = origin.item;
+    finding.address = address;
+    finding.places.push_back(launch.placeAt("the NaN was stored at", pc));
+  });
+}
+
+void FloatOrigins::explainInfinity(LaunchCheck& launch, uint32_t number, check::Finding& finding) const {
+  std::optional<check::Place> place;
+  std::string detail = "An infinity is a constant of the kernel, or one of its arguments.";
+  if (number % kLoadedNanOrigin - 1 < origins_.size()) {
+    const Origin& origin = at(number);
+    std::vector<std::string> operands;
+    operands.reserve(origin.operandCount);
+    for (unsigned index = 0; index < origin.operandCount; ++index)
+      operands.push_back(showFloat(origin.operands.at(index), origin.operandBits));
+    place = launch.placeAt(origin.address != 0 ? "the infinity was loaded at" : "the infinity was made at", origin.pc);
+    detail = origin.address != 0 ? fmt::format("The infinity lay at {:#x}.", origin.address)
+             : operands.empty()  ? "The infinity is a matrix product's overflow."
+                                 : fmt::format("The infinity was made from {}.", joinText(operands, ", "));
+  }
+  if (std::ranges::count(finding.details, detail) != 0) return;
+  finding.details.push_back(detail);
+  if (!place) return;
+  finding.places.push_back(*place);
+  StoredInfinities& all = StoredInfinities::instance();
+  const std::lock_guard lock(all.mutex);
+  if (const auto maker = all.byWord.find(at(number).address / 4); maker != all.byWord.end())
+    finding.places.push_back(*maker->second);
+}
+
+}  // namespace gfxrun::engine
