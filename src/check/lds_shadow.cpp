@@ -13,13 +13,13 @@ constexpr size_t kMostPutAside = 4096;
 constexpr uint32_t kParkingAddress = 0xf00000;
 
 struct Extent {
-  int32_t lowest = INT32_MAX;
-  int32_t highest = INT32_MIN;
-  uint32_t anyBits = 0;
+  int32_t lowest;
+  int32_t highest;
+  uint32_t anyBits;
 };
 
 [[gnu::target_clones("avx2", "default")]] Extent extentOf(const uint32_t* addresses, uint64_t mask, unsigned lanes) {
-  Extent extent;
+  Extent extent{INT32_MAX, INT32_MIN, 0};
   for (unsigned half = 0; half < lanes; half += 32) {
     const auto active = static_cast<uint32_t>(mask >> half);
 #pragma clang loop vectorize(enable) interleave_count(1)

@@ -35,14 +35,11 @@ struct Variant {
   auto operator<=>(const Variant&) const = default;
 };
 
-// The bits of Request::checks. The first three make compiled code call WaveContext::access where it would not.
-inline constexpr uint8_t kCheckLds = 1;
-inline constexpr uint8_t kCheckScratch = 2;    ///< Unless the access is provably inside the frame.
-inline constexpr uint8_t kCheckAllGlobal = 4;  ///< Flat and buffer accesses too.
-// The others ask for passes, which need nothing of an engine but Space::Watch.
-inline constexpr uint8_t kWatchMemory = 8;
-inline constexpr uint8_t kWatchFloats = 16;
-inline constexpr uint8_t kWatchLoops = 32;
+// The bits of Request::checks. All but the first ask for passes, which need nothing of an engine but Space::Watch.
+inline constexpr uint8_t kCheckAllGlobal = 1;  ///< Every global, flat and buffer access calls WaveContext::access.
+inline constexpr uint8_t kWatchMemory = 2;
+inline constexpr uint8_t kWatchFloats = 4;
+inline constexpr uint8_t kWatchLoops = 8;
 
 /// It has no padding, so that its bytes can key the cache.
 struct Request {

@@ -53,9 +53,12 @@ GroupCheck::GroupCheck(Group& group)
 void GroupCheck::begin(Group& group) {
   if (!group.check) group.check = std::make_shared<GroupCheck>(group);
   GroupCheck& self = *group.check;
+  const uint32_t scratchSize =
+      std::max(group.dispatch->launch.scratchSize, self.launch().kernel().descriptor.scratchSize);
   for (const auto& wave : std::span(group.waves).first(group.attachedWaves)) {
     wave->access = onAccess;
     wave->service = onService;
+    if (self.launch().isChecked()) wave->input(ir::Input::ScratchSize) = scratchSize;  // Not rounded up.
   }
   self.lds_.beginGroup({group.ldsInUse, group.layout->waveSize, group.layout->waves.size() > 1,
                         self.launch().monitor().options.uninitialized});
@@ -162,7 +165,7 @@ void GroupCheck::access(Wave& wave, const Request& request, uint64_t mask) {
 }
 
 bool GroupCheck::admitScratch(Wave& wave, const Request& request, unsigned lane, uint32_t offset) {
-  const uint32_t size = std::max(group_.dispatch->launch.scratchSize, launch().kernel().descriptor.scratchSize);
+  const uint64_t size = wave.input(ir::Input::ScratchSize);
   if (uint64_t{offset} + request.access.bytes <= size || !launch().isChecked()) return true;
   launch().report(Kind::OutOfBounds, request.site.pc, request.site.pc, [&](Finding& finding) {
     finding.message =

@@ -96,7 +96,7 @@ uint8_t checksFor(std::string_view symbol) {
   const uint8_t always =
       (options.uninitialized ? ir::kCheckAllGlobal : 0) | (monitor->watchdog.isOn() ? ir::kWatchLoops : 0);
   if (!isChosen(options, symbol)) return always;
-  return always | ir::kCheckScratch | ir::kWatchMemory | (options.nan ? ir::kWatchFloats : 0);
+  return always | ir::kWatchMemory | (options.nan ? ir::kWatchFloats : 0);
 }
 
 std::string describeAccess(check::Verb verb, unsigned bytes) {

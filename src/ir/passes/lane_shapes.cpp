@@ -165,7 +165,7 @@ void findLaneShapes(Function& function) {
     for (const Value value : block.body) {
       const Op op = function[value].op;
       if ((op == Op::Load || op == Op::Store) && function[value].perLane &&
-          function.access(value).space != Space::Scratch)
+          function.access(value).space < Space::Scratch)
         scalarizer.annotate(value);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "ir/watch.h"
 #include "translator/codegen/cpu/emitter.h"
 #include "translator/codegen/cpu/shaped_access.h"
 
@@ -31,10 +32,8 @@ class Access {
         range_(emitter.nextRange()) {}
 
   Values emit() {
-    const uint8_t watchedBy = access_.space == Space::Lds       ? ir::kCheckLds
-                              : access_.space == Space::Scratch ? 0
-                                                                : ir::kCheckAllGlobal;
-    if (inst_.op == Op::Atomic || access_.space > Space::Scratch || (e_.request.checks & watchedBy) != 0)
+    if (access_.space == Space::Watch) return watch();
+    if (inst_.op == Op::Atomic || (access_.space < Space::Lds && (e_.request.checks & ir::kCheckAllGlobal) != 0))
       return throughEngine(false);
     if (access_.space == Space::Scratch) return scratch();
     if (!inst_.perLane) return uniformLoad();
@@ -119,6 +118,14 @@ class Access {
 
   Values guarded(Value* safe, const std::function<Values()>& shortWay) {
     return e_.either(safe, shortWay, [this] { return throughEngine(true); });
+  }
+
+  /// Those that follow floats seldom have an active lane.
+  Values watch() {
+    if (ir::Watch::of(access_).kind < ir::WatchKind::Special) return throughEngine(false);
+    Value* zeros = llvm::Constant::getNullValue(b_.vectorOf(b_.waveSize, 32));
+    return guarded(b_.CreateIsNull(b_.ballot(mask())),
+                   [&] { return Values(inst_.op == Op::Store ? 0 : access_.words(), zeros); });
   }
 
   Value* constantLike(Value* like, int64_t bits) {
