@@ -14,7 +14,8 @@ namespace gfxrun::cli {
 Suppressions::Suppressions(std::span<const std::string> files) {
   constexpr uint64_t kLargestFile = 1 << 20;
   for (const std::string& file : files) {
-    const std::string text = doctor::decodeText(readFile(file, kLargestFile));
+    std::string text = doctor::decodeText(readFile(file, kLargestFile));
+    if (constexpr std::string_view kMark = "\xef\xbb\xbf"; text.starts_with(kMark)) text.erase(0, kMark.size());
     size_t number = 0;
     for (std::string_view line : splitText(text, '\n')) {
       ++number;

@@ -138,10 +138,16 @@ std::string demangle(std::string_view symbol) {
   std::string name(symbol);
   // Without this test, a kernel named `f` would read as the type `float`.
   if (!symbol.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
-  if (demangled) name = demangled.get();
-  return name;
+  while (true) {
+    const std::unique_ptr<char, decltype(&std::free)> demangled(
+        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
+    if (demangled) return demangled.get();
+    // Older demanglers know _Float16 only as `half`.
+    constexpr std::string_view kFloat16 = "DF16_";
+    const size_t position = name.find(kFloat16);
+    if (position == std::string::npos) return std::string(symbol);
+    name.replace(position, kFloat16.size(), "Dh");
+  }
 }
 
 bool matchesSymbol(const std::string& pattern, std::string_view symbol) {

@@ -70,6 +70,14 @@ def threads(setup: Setup) -> Iterator[Figure]:
         yield speed(name, two[name], one[name], 1.8)
 
 
+def checks(setup: Setup) -> Iterator[Figure]:
+    machines = [replace(setup.machine, check=check) for check in (False, True)]
+    plain, checked = map(timings, run_opencl(setup, setup.kernels, machines)[1])
+    figures = [replace(cost(name, checked[name], plain[name], 3), at_most=None) for name in plain]
+    yield from figures
+    yield replace(geometric_mean("geometric mean", figures, 0), at_least=None, at_most=3)
+
+
 def language_model(setup: Setup) -> Iterator[Figure]:
     tokens = {"prompt": 128, "generation": 16}
     comparison = llama.compare_back_ends(setup.machine, tokens["prompt"], tokens["generation"], setup.passes)
@@ -152,6 +160,7 @@ ROWS = {
     "hgemm-wmma": Row("gfx1100", "speed against OpenBLAS sgemm", partial(gemm, precision="f16")),
     "cold-cache": Row("gfx1030", "time of a thousand small kernels against --engine interpret", cold_cache),
     "threads": Row("gfx1030", "speed of two threads against one", threads),
+    "check": Row("gfx1030", "time under gfxrun check against gfxrun run", checks),
     "scaling": Row("gfx1030", "time of ten times the work against the usual", scaling),
     "memory": Row("mi300x", "resident memory with 90% of the card allocated", memory),
     "idle": Row("gfx1030", "CPU use of a sleeping program", idle),

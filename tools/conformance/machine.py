@@ -44,6 +44,8 @@ class Machine:
     engine: str = "auto"
     threads: int | None = None
     limit: float = 300
+    check: bool = False
+    """Whether programs run under `gfxrun check`."""
 
     @property
     def cores(self) -> int:
@@ -65,9 +67,14 @@ class Machine:
             options += ["--threads", str(self.threads)]
         with tempfile.TemporaryDirectory(dir=self.root.folder) as folder:
             stats = Path(folder) / "stats.json"
+            findings = Path(folder) / "findings.json"
+            verb: list[str | Path] = ["check", "--json", findings] if self.check else ["run"]
             # Line buffering keeps the verdicts that came before a crash.
-            line: list[str | Path] = ["stdbuf", "-oL", self.gfxrun, "run", *options, "--stats", stats, "--", *command]
+            line: list[str | Path] = ["stdbuf", "-oL", self.gfxrun, *verb, *options, "--stats", stats, "--", *command]
             finished = process.run(self.root.command(line, variables), self.limit, progress, self.root.echo)
+            if findings.exists():
+                for finding in json.loads(findings.read_text())["findings"]:
+                    process.note("FINDING {kind} in {kernel}: {message}".format_map(finding))
             return Execution(finished, read_kernels(stats))
 
     def output(self, *command: str | Path) -> str:
@@ -113,6 +120,7 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--gfxrun", type=Path, default=CHECKOUT / "build/bin/gfxrun", metavar="FILE", help="the command under test")
     add("--engine", default="auto", help="passed to gfxrun run (default: auto)")
+    add("--check", action="store_true", help="run under gfxrun check, and print its findings")
     add("--threads", type=positive, metavar="N", help="passed to gfxrun run")
     add("--time-limit", type=positive, default=300, metavar="SECONDS", help="for each case (default: 300)")
     add("--folder", type=Path, default=default_folder(), help="for the root, models and results (default: %(default)s)")
@@ -127,4 +135,4 @@ def open_machine(options: argparse.Namespace) -> Machine:
         raise ToolError(f"{gfxrun} does not exist: build it first, or name another with --gfxrun")
     root = Root(options.folder.resolve(), (gfxrun.parents[1],), options.verbose)
     root.prepare(options.mirror)
-    return Machine(root, gfxrun, engine=options.engine, threads=options.threads, limit=options.time_limit)
+    return Machine(root, gfxrun, engine=options.engine, threads=options.threads, limit=options.time_limit, check=options.check)

@@ -45,11 +45,16 @@ bool hasHalf(uint32_t word, std::initializer_list<uint32_t> magnitudes) {
                              [=](uint32_t m) { return (word & 0x7fff) == m || (word >> 16 & 0x7fff) == m; });
 }
 
-std::string showFloat(double value, unsigned bits) {
-  return bits == 64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
-}
-
 }  // namespace
+
+std::string FloatOrigins::Origin::describeOperands() const {
+  if (operandCount == 0) return "the elements of a matrix product";
+  std::vector<std::string> texts;
+  texts.reserve(operandCount);
+  for (const double value : std::span(operands).first(operandCount))
+    texts.push_back(operandBits == 64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value)));
+  return (operandCount == 1 ? "the operand " : "the operands ") + joinText(texts, ", ");
+}
 
 double FloatOrigins::Words::real(unsigned index, unsigned bits) const {
   return bits == 64 ? std::bit_cast<double>(wide(index)) : std::bit_cast<float>((*this)[index]);
@@ -124,8 +129,7 @@ void FloatOrigins::stored(LaunchCheck& launch, unsigned bytes, uint32_t pc, cons
     parked_[parkingKey(address, item)] = {word, number};
     return;
   }
-  // A register that was never written may hold anything in the lanes that are off.
-  if (number % kLoadedNanOrigin - 1 >= origins_.size()) return;
+  if (!knows(number)) return;
   const Origin& origin = at(number);
   if (number < kLoadedNanOrigin && hasHalf(word, {0x7c00, 0x7f80, 0x7ff0})) {
     StoredInfinities& all = StoredInfinities::instance();
@@ -146,17 +150,13 @@ void FloatOrigins::stored(LaunchCheck& launch, unsigned bytes, uint32_t pc, cons
   }
   if (number < kMadeNanOrigin || !mayBeNan(word)) return;
   launch.report(check::Kind::Nan, origin.pc, origin.pc, [&](check::Finding& finding) {
-    std::vector<std::string> operands;
     for (unsigned index = 0; index < origin.operandCount; ++index) {
-      operands.push_back(showFloat(origin.operands.at(index), origin.operandBits));
       if (std::isinf(origin.operands.at(index))) explainInfinity(launch, origin.operandOrigins.at(index), finding);
     }
-    if (operands.empty() && origin.operandOrigins[0] != 0) explainInfinity(launch, origin.operandOrigins[0], finding);
-    finding.message = fmt::format(
-        "a NaN was made from {}, and reached memory at {:#x}",
-        operands.empty() ? "matrices without one"
-                         : (operands.size() == 1 ? "the operand " : "the operands ") + joinText(operands, ", "),
-        address);
+    if (origin.operandCount == 0 && origin.operandOrigins[0] != 0)
+      explainInfinity(launch, origin.operandOrigins[0], finding);
+    finding.message =
+        fmt::format("a NaN was made from {}, and reached memory at {:#x}", origin.describeOperands(), address);
     finding.workItem = origin.item;
     finding.address = address;
     finding.places.push_back(launch.placeAt("the NaN was stored at", pc));
@@ -164,27 +164,27 @@ void FloatOrigins::stored(LaunchCheck& launch, unsigned bytes, uint32_t pc, cons
 }
 
 void FloatOrigins::explainInfinity(LaunchCheck& launch, uint32_t number, check::Finding& finding) const {
-  std::optional<check::Place> place;
-  std::string detail = "An infinity is a constant of the kernel, or one of its arguments.";
-  if (number % kLoadedNanOrigin - 1 < origins_.size()) {
-    const Origin& origin = at(number);
-    std::vector<std::string> operands;
-    operands.reserve(origin.operandCount);
-    for (unsigned index = 0; index < origin.operandCount; ++index)
-      operands.push_back(showFloat(origin.operands.at(index), origin.operandBits));
-    place = launch.placeAt(origin.address != 0 ? "the infinity was loaded at" : "the infinity was made at", origin.pc);
-    detail = origin.address != 0 ? fmt::format("The infinity lay at {:#x}.", origin.address)
-             : operands.empty()  ? "The infinity is a matrix product's overflow."
-                                 : fmt::format("The infinity was made from {}.", joinText(operands, ", "));
+  // Two operands often share an origin.
+  const auto addPlace = [&](const check::Place& place) {
+    const auto same = [&](const check::Place& known) { return known.pc == place.pc && known.role == place.role; };
+    const bool isNew = std::ranges::none_of(finding.places, same);
+    if (isNew) finding.places.push_back(place);
+    return isNew;
+  };
+  if (!knows(number)) {
+    finding.details.emplace_back("An infinity is a constant of the kernel, or one of its arguments.");
+    return;
   }
-  if (std::ranges::count(finding.details, detail) != 0) return;
-  finding.details.push_back(detail);
-  if (!place) return;
-  finding.places.push_back(*place);
+  const Origin& origin = at(number);
+  if (origin.address == 0) {
+    if (addPlace(launch.placeAt("the infinity was made at", origin.pc)))
+      finding.details.push_back(fmt::format("The infinity was made from {}.", origin.describeOperands()));
+    return;
+  }
+  addPlace(launch.placeAt("the infinity was loaded at", origin.pc));
   StoredInfinities& all = StoredInfinities::instance();
   const std::lock_guard lock(all.mutex);
-  if (const auto maker = all.byWord.find(at(number).address / 4); maker != all.byWord.end())
-    finding.places.push_back(*maker->second);
+  if (const auto maker = all.byWord.find(origin.address / 4); maker != all.byWord.end()) addPlace(*maker->second);
 }
 
 }  // namespace gfxrun::engine

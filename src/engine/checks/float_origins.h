@@ -31,6 +31,8 @@ class FloatOrigins {
  private:
   /// An instruction that made an infinity or a NaN, or that loaded one.
   struct Origin {
+    [[nodiscard]] std::string describeOperands() const;
+
     uint32_t pc = 0;
     check::WorkItem item;
     uint8_t operandCount = 0;
@@ -46,6 +48,8 @@ class FloatOrigins {
   };
 
   uint32_t add(const Origin& origin, uint32_t kind);
+  /// False for no origin, and for a NaN that came from elsewhere.
+  [[nodiscard]] bool knows(uint32_t number) const { return number % ir::kLoadedNanOrigin - 1 < origins_.size(); }
   [[nodiscard]] const Origin& at(uint32_t number) const { return origins_[number % ir::kLoadedNanOrigin - 1]; }
   uint32_t special(ir::Watch what, uint32_t pc, const check::WorkItem& item, Words words);
   uint32_t loaded(uint32_t pc, const check::WorkItem& item, Words words);
