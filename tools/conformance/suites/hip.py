@@ -21,13 +21,15 @@ class Hip(Suite):
     gpus: tuple[str, ...] = (*MAIN_TARGETS, "gfx942", "gfx1151", "gfx1201")
     batch_size = 200
     files: tuple[str, ...] = ("arithmetic.hip", "control.hip", "libm.hip", "parallel.hip", "runtime.hip")
-    compiler: tuple[str, ...] = ("hipcc",)
+    # HIP refuses a grid with a partial last group unless the kernel was compiled for one.
+    compiler: tuple[str, ...] = ("hipcc", "-fno-offload-uniform-block")
 
     def program(self, machine: Machine) -> Path:
         target = machine.target()
         sources = [SOURCES / name for name in ("harness.cpp", *self.files)]
         flags = ["-std=c++20", "-O2", "-ffp-contract=off", f"--offload-arch={target}"]
         digest = hashlib.sha256(b"".join(path.read_bytes() for path in [*sources, *sorted(SOURCES.rglob("*.h"))]))
+        digest.update(" ".join([*self.compiler, *flags]).encode())
         return machine.root.artifact(
             f"programs/{self.name}-{target}-{digest.hexdigest()[:8]}",
             lambda out: machine.root.output(*self.compiler, *flags, *sources, "-o", out),

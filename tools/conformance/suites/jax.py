@@ -16,6 +16,8 @@ WHEELS = ("jax==0.5.0", "jaxlib==0.5.0", "jax-rocm60-plugin==0.5.0", "jax-rocm60
 MAX_ERROR = 1e-4
 # The plugin's Triton does not support gfx906.
 NO_TRITON = "--xla_gpu_enable_triton_gemm=false --xla_disable_hlo_passes=triton-softmax-rewriter"
+# XLA times hundreds of rocBLAS kernels for each shape of product. That is worth testing for one case only.
+TUNING = {"products": "", "forecast": "--xla_gpu_autotune_level=0"}
 
 # The plugin links these, which Debian lacks in those versions, and imports no symbol from them.
 UNUSED_LIBRARIES = ("libamd_comgr.so.2", "librocprofiler-register.so.0", "librocm_smi64.so.7")
@@ -68,7 +70,7 @@ class Jax(ProgramSuite):
             "PYTHONPATH": str(packages),
             "ROCM_PATH": str(rocm),
             "LD_LIBRARY_PATH": f"{rocm}/lib:{python}/lib",
-            "XLA_FLAGS": NO_TRITON + " " + os.environ.get("XLA_FLAGS", ""),
+            "XLA_FLAGS": f"{NO_TRITON} {TUNING[case]} {os.environ.get('XLA_FLAGS', '')}",
             "PYTHONHOME": str(python),
         }
         return machine.run([python / "bin/python3", assets.GUEST / "jax_cases.py", case], environment=environment)
