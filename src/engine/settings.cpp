@@ -29,7 +29,7 @@ ir::HostIsa bestIsa() {
 }
 
 unsigned threadCount() {
-  constexpr uint64_t kMostThreads = 4096;
+  constexpr uint64_t kMostThreads = 1024;
   const std::string text = variableOr("GFXRUN_THREADS");
   if (cpu_set_t allowed; text.empty())
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;

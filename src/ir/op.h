@@ -91,7 +91,7 @@ enum class OpKind : uint8_t {
   X(Log2,          Composite,   "w:w")                                                                                \
   X(SinTurns,      Composite,   "w:w")   /* sin(2 pi x). */                                                           \
   X(CosTurns,      Composite,   "w:w")                                                                                \
-  X(Reciprocal,    Composite,   "I:I")   /* These three may be one unit in the last place off. */                     \
+  X(Reciprocal,    Composite,   "I:I")   /* These three may be off in the last two places.     */                     \
   X(RoughSqrt,     Composite,   "I:I")                                                                                \
   X(RoughRsqrt,    Composite,   "I:I")                                                                                \
   X(Ldexp,         Composite,   "I:Iw")                                                                               \

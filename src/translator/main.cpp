@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,6 +50,15 @@ void exitWhenAbandoned() {
   _exit(0);
 }
 
+/// Some passes, ours and LLVM's, follow a chain of operands as long as the kernel.
+void allowDeepRecursion() {
+  constexpr rlim_t kWanted = 120 << 20;  // The kernel keeps this much room below every stack.
+  rlimit stack{};
+  getrlimit(RLIMIT_STACK, &stack);
+  stack.rlim_cur = std::min(std::max(stack.rlim_cur, kWanted), stack.rlim_max);
+  setrlimit(RLIMIT_STACK, &stack);
+}
+
 }  // namespace
 
 int main() {
@@ -57,6 +67,7 @@ int main() {
     return 2;
   }
   std::thread(exitWhenAbandoned).detach();
+  allowDeepRecursion();
   std::list<KnownObject> recent;
   while (const auto message = ir::receiveMessage(ir::kTranslatorSocket)) {
     std::pair<ir::Outcome, std::string> result;

@@ -28,7 +28,7 @@ endfunction()
 set(hip_targets gfx906 gfx90a gfx1030)
 set(bare_targets gfx942 gfx1100 gfx1201)
 
-hip_program(hip_cases SOURCES arithmetic control libm parallel runtime TARGETS ${hip_targets} COMPILE ${HIPCC} -O2)
+hip_program(hip_cases SOURCES arithmetic control libm parallel patterns runtime TARGETS ${hip_targets} COMPILE ${HIPCC} -O2)
 target_sources(hip_cases PRIVATE rocrand.cpp)
 target_compile_definitions(hip_cases PRIVATE __HIP_PLATFORM_AMD__)
 target_link_libraries(hip_cases PRIVATE ${HIP_RUNTIME} ${ROCRAND})
@@ -70,6 +70,18 @@ kernel_tests(hip_cases_bare ${bare_targets})
 hip_tests(wave64 hip_cases_wave64 TARGETS gfx1100 AREAS control grid lds lanes atomics progress)
 hip_tests(unoptimised hip_cases_O0 TARGETS gfx906 gfx1030 AREAS control)
 hip_tests(libm hip_cases TARGETS ${hip_targets} AREAS libm)
+hip_tests(patterns hip_cases TARGETS ${hip_targets} AREAS patterns)
 hip_tests(runtime hip_cases TARGETS ${hip_targets} AREAS memory streams launch two_gpus)
 hip_tests(faults hip_cases TARGETS gfx906 gfx1030 AREAS faults)
 hip_tests(rocrand hip_cases TARGETS gfx906 gfx1030 AREAS rocrand)
+
+# The same again as a processor without AVX-512 runs it, and the interpreter as the oldest do.
+function(narrower_host_test isa engine)
+  add_test(NAME hip.${isa}.${engine} COMMAND ${GFXRUN_BUILD_BIN_DIR}/gfxrun run --gpu gfx1030 --engine ${engine}
+                                             -- $<TARGET_FILE:hip_cases> integer floats lds lanes patterns)
+  set_tests_properties(hip.${isa}.${engine} PROPERTIES LABELS hip TIMEOUT 300
+                       ENVIRONMENT "GFXRUN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;GFXRUN_HOST_ISA=${isa}")
+endfunction()
+narrower_host_test(avx2 jit)
+narrower_host_test(avx2 interpret)
+narrower_host_test(sse2 interpret)

@@ -1,7 +1,3 @@
-if(NOT TARGET gfxrun-translator)
-  return()
-endif()
-
 add_executable(run_kernels run_kernels.cpp)
 target_include_directories(run_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(run_kernels PRIVATE hip_launcher gfxrun_support)

@@ -208,5 +208,29 @@ TEST_F(Passes, VerifyRefusesABranchOnLanes) {
   EXPECT_THROW(verify(function), Error);
 }
 
+TEST_F(Passes, AKnownGroupSizeMakesRowsOfATileTwoClasses) {
+  const Expr element = sext(lanes(1) * argument(2) + lanes(0));
+  access(Op::Store, allLanes(), pack(argument(0), argument(1)) + (element << 2), argument(3));
+  noLoop();
+  specialize(function, {.groupSize = {16, 16, 1}});
+  simplify(function);
+  findLaneShapes(function);
+  ASSERT_EQ(function.shapes.size(), 1);
+  for (unsigned lane = 0; lane < 32; ++lane) {
+    EXPECT_EQ(function.shapes[0].leader[lane], lane / 16 * 16);
+    EXPECT_EQ(function.shapes[0].distance[lane], lane % 16 * 4);
+  }
+  EXPECT_EQ(count(Op::LtU), 2) << "each row's index may wrap";
+}
+
+TEST_F(Passes, RowsThatFallDifferentlyInEachWaveGiveNoShape) {
+  access(Op::Store, allLanes(), lanes(1) * 400 + (lanes(0) << 2), argument(0));
+  noLoop();
+  specialize(function, {.groupSize = {24, 4, 1}});
+  simplify(function);
+  findLaneShapes(function);
+  EXPECT_TRUE(function.shapes.empty());
+}
+
 }  // namespace
 }  // namespace gfxrun::ir

@@ -85,8 +85,9 @@ bool Worker::claimBatch(const Executable& code) {
   // Neighbouring groups share memory, so a worker takes a run of them, unless they may wait for each other.
   const uint64_t left =
       dispatch.groupCount - std::min(dispatch.groupCount, dispatch.nextGroup.load(std::memory_order_relaxed));
-  const uint64_t wanted =
-      code.traits.waits ? 1 : std::clamp<uint64_t>(left / (4 * dispatch.threads), 1, code.compiled ? 256 : 4);
+  // The interpreter's first groups are timed one by one, since each may be long enough to make the kernel hot.
+  const uint64_t most = code.compiled ? 256 : std::clamp<uint64_t>(started_[0] / 4, 1, 8);
+  const uint64_t wanted = code.traits.waits ? 1 : std::clamp<uint64_t>(left / (4 * dispatch.threads), 1, most);
   const uint64_t first = dispatch.nextGroup.fetch_add(wanted, std::memory_order_relaxed);
   if (first >= dispatch.groupCount) return false;
   claimed_ = std::min(wanted, dispatch.groupCount - first);

@@ -32,13 +32,16 @@ enum HardwareRegister : uint8_t {
   kCyclesHigh = 30,
 };
 
+/// The shader clock runs at a nominal 2 GHz.
+Expr shaderCycles(Wave& wave) { return wave.service(Service::Clock) * 20; }
+
 Expr readHardwareRegister(Wave& wave, unsigned id) {
   switch (id) {
     case kMode: return wave.u32(wave.mode.bits);
     case kStatus: return toInteger(wave.scc());
     case kMemoryBases: return wave.u32(kSharedAperture >> 48 << 16 | kPrivateAperture >> 48);
-    case kCycles: return low(wave.service(Service::Clock));
-    case kCyclesHigh: return high(wave.service(Service::Clock));
+    case kCycles: return low(shaderCycles(wave));
+    case kCyclesHigh: return high(shaderCycles(wave));
     // Every wave reports the first slot of the first compute unit, with no exception raised.
     case kTrapStatus:
     case kHardwareId:
@@ -107,7 +110,8 @@ void addServices(Meanings& m) {
   m.add("s_barrier_signal", [](Wave&, const Instruction& i) {
     if (i.operands[0].integer != -1) unsupported();  // The wait that follows does all of the group barrier's work.
   });
-  m.add("s_memtime s_memrealtime",
+  m.add("s_memtime", [](Wave& wave, const Instruction& i) { wave.write(i.operands[0], shaderCycles(wave)); });
+  m.add("s_memrealtime",
         [](Wave& wave, const Instruction& i) { wave.write(i.operands[0], wave.service(Service::Clock)); });
   m.add("s_sendmsg", [](Wave& wave, const Instruction& i) {
     if (i.text.find("MSG_INTERRUPT") != std::string::npos) {

@@ -1,0 +1,74 @@
+import json
+import os
+import stat
+
+from harness import BUILD, CommandTest
+
+GUEST = BUILD / "tests/engine/engine_guest"
+
+
+class EngineTest(CommandTest):
+    def run_guest(self, mode, *options, env=None):
+        """The statistics of the guest's kernel."""
+        result = self.gfxrun("run", "--gpu", "gfx1030", "--stats", "stats.json", *options, "--", GUEST, mode, env=env)
+        self.assertEqual(result.stdout, "right\n")
+        kernels = json.loads((self.folder / "stats.json").read_text())["kernels"]
+        return next(kernel for kernel in kernels if kernel["name"] == "work")
+
+    def entries(self):
+        return list((self.folder / "gfxrun").iterdir())
+
+    def test_a_cold_kernel_stays_in_the_interpreter(self):
+        work = self.run_guest("once")
+        self.assertEqual((work["engine"], work["launches"], work["interpreted_groups"]), ("interpret", 1, 64))
+
+    def test_a_hot_kernel_is_compiled_and_the_next_run_starts_compiled(self):
+        first = self.run_guest("hot")
+        self.assertEqual(first["engine"], "jit")
+        self.assertGreater(first["interpreted_groups"], 0)
+        second = self.run_guest("once")
+        self.assertEqual((second["interpreted_groups"], second["compiled_groups"]), (0, 64))
+
+    def test_the_cache_is_private(self):
+        self.run_guest("once")
+        for path in [self.folder / "gfxrun", *self.entries()]:
+            self.assertEqual(stat.S_IMODE(path.stat().st_mode) & 0o077, 0, path)
+
+    def test_a_damaged_cache_is_not_used(self):
+        for damage in (lambda data: data[: len(data) // 2], lambda data: data[:-9] + bytes(9), lambda data: b""):
+            self.run_guest("once", "--engine", "jit")
+            for entry in self.entries():
+                entry.write_bytes(damage(entry.read_bytes()))
+            self.assertEqual(self.run_guest("once")["engine"], "interpret")
+
+    def test_an_entry_under_another_name_is_not_used(self):
+        self.run_guest("closes", "--engine", "jit")
+        entries = self.entries()
+        contents = [entry.read_bytes() for entry in entries]
+        for entry, data in zip(entries, contents[1:] + contents[:1], strict=True):
+            entry.write_bytes(data)
+        self.assertEqual(self.run_guest("closes")["engine"], "interpret")
+
+    def test_a_cache_that_cannot_be_written_only_costs_time(self):
+        (self.folder / "file").touch()
+        for place in ("/proc/nowhere", str(self.folder / "file")):
+            work = self.run_guest("once", "--engine", "jit", env={"GFXRUN_CACHE_DIR": place})
+            self.assertEqual(work["engine"], "jit")
+
+    def test_the_cache_keeps_to_its_size_and_spares_other_files(self):
+        self.run_guest("once")
+        stale, foreign = self.folder / "gfxrun/stale.gfxrun", self.folder / "gfxrun/notes.txt"
+        for path in (stale, foreign):
+            path.write_bytes(bytes(100_000))
+            os.utime(path, (0, 0))
+        self.run_guest("once", "--engine", "jit", env={"GFXRUN_CACHE_SIZE": "4K"})
+        self.assertEqual((stale.exists(), foreign.exists()), (False, True))
+
+    def test_the_program_may_close_every_descriptor(self):
+        self.assertEqual(self.run_guest("closes")["launches"], 1)
+
+    def test_the_trace_has_launches_and_compilations(self):
+        self.run_guest("once", "--engine", "jit", "--trace", "trace.json")
+        trace = json.loads((self.folder / "trace.json").read_text())
+        events = trace["traceEvents"] if isinstance(trace, dict) else trace
+        self.assertLessEqual({"work", "compile work"}, {event["name"] for event in events})

@@ -1,0 +1,93 @@
+// Address patterns that compiled code turns into whole-register moves, against plain loops on the host.
+#include "device.h"
+
+using namespace hiptest;
+
+namespace {
+
+constexpr u32 kItems = 128;
+constexpr u32 kElements = 4096;
+
+struct alignas(16) Quad {
+  u32 words[4];
+};
+struct alignas(2) Unaligned {
+  unsigned short halves[2];
+};
+
+// Work-item i goes to row i / Width and column i % Width. A RowStep of 0 takes the step from an argument.
+template <typename T, int Width, int RowStep, int ColumnStep>
+struct Pattern {
+  using Element = T;
+  __host__ __device__ static int at(u32 item, int step) {
+    return 600 + int(item / Width) * (RowStep != 0 ? RowStep : step) + int(item % Width) * ColumnStep;
+  }
+};
+
+// Copies through LDS, first in every lane and then in those that `keep` names.
+template <typename P>
+__global__ void copy_pattern(const typename P::Element* in, typename P::Element* out, int step, u32 keep) {
+  __shared__ typename P::Element staged[kElements / 2];
+  const u32 item = threadIdx.x;
+  const int place = P::at(item, step);
+  staged[place] = in[place];
+  __syncthreads();
+  out[place] = staged[P::at(item ^ 1, step)];
+  if (keep >> item % 32 & 1) out[kElements / 2 + place] = in[place + 1];
+}
+
+template <typename P>
+void checkPattern() {
+  using T = typename P::Element;
+  constexpr int kStep = 37;
+  constexpr u32 kKeep = 0x9d3c61a7;
+  const auto bytes = tabulate(kElements * sizeof(T), [](u32 i) { return static_cast<unsigned char>(scramble(i)); });
+  const Buffer<unsigned char> in(bytes), out(bytes.size());
+  copy_pattern<P><<<1, kItems>>>(reinterpret_cast<const T*>(in.get()), reinterpret_cast<T*>(out.get()), kStep, kKeep);
+  std::vector<unsigned char> want(bytes.size());
+  const auto copy = [&](int to, int from) {
+    __builtin_memcpy(&want[to * sizeof(T)], &bytes[from * sizeof(T)], sizeof(T));
+  };
+  for (u32 item = 0; item < kItems; ++item) {
+    const int place = P::at(item, kStep);
+    copy(place, P::at(item ^ 1, kStep));
+    if (kKeep >> item % 32 & 1) copy(kElements / 2 + place, place + 1);
+  }
+  expectSame(out.read(), want);
+}
+
+template <typename T>
+void checkAll() {
+  checkPattern<Pattern<T, 128, 1, 1>>();
+  checkPattern<Pattern<T, 128, 1, -3>>();
+  checkPattern<Pattern<T, 4, 17, 2>>();
+  checkPattern<Pattern<T, 16, 0, 1>>();
+  checkPattern<Pattern<T, 8, 1, 16>>();
+}
+
+}  // namespace
+
+TEST_CASE(patterns, bytes) { checkAll<unsigned char>(); }
+TEST_CASE(patterns, halves) { checkAll<unsigned short>(); }
+TEST_CASE(patterns, words) { checkAll<u32>(); }
+TEST_CASE(patterns, unaligned_words) { checkAll<Unaligned>(); }
+TEST_CASE(patterns, quads) { checkAll<Quad>(); }
+
+// The index wraps in the middle of a wave. Only the lanes after the wrap are active, and the pointer allows for it.
+template <typename Index>
+__global__ void wrap_index(const unsigned char* in, unsigned char* out, u32 first, u32 skipped) {
+  const auto index = static_cast<Index>(first + threadIdx.x);
+  if (threadIdx.x >= skipped) out[threadIdx.x] = in[index];
+}
+
+TEST_CASE(patterns, index_wraps_within_a_wave) {
+  constexpr u32 kSkipped = 9;
+  const auto bytes = tabulate(4 * kItems, [](u32 i) { return static_cast<unsigned char>(i + 1); });
+  const auto want = tabulate(
+      kItems, [&](u32 i) { return i < kSkipped ? static_cast<unsigned char>(0) : bytes[kItems + i - kSkipped]; });
+  const Buffer<unsigned char> in(bytes), afterZero(kItems), afterSign(kItems);
+  wrap_index<u32><<<1, kItems>>>(in.get() + kItems, afterZero.get(), 0U - kSkipped, kSkipped);
+  wrap_index<int><<<1, kItems>>>(in.get() + kItems + (1ULL << 31), afterSign.get(), (1U << 31) - kSkipped, kSkipped);
+  expectSame(afterZero.read(), want);
+  expectSame(afterSign.read(), want);
+}
