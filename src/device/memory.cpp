@@ -81,8 +81,16 @@ uint64_t Memory::allocate(const Pool& pool, uint64_t size) {
   map_.add({base, size, base, mapped, pool.owner->isGpu() ? engine::RegionKind::Device : engine::RegionKind::Host});
   if (auto* monitor = check::Monitor::active()) monitor->allocations.add(base, size, pool.owner->gpuOrdinal());
   const std::lock_guard lock(mutex_);
-  records_.emplace(base,
-                   Record{.allocation = {.base = base, .size = size, .pool = &pool}, .charge = std::move(charge)});
+  // Huge pages make kernels faster, but cost memory where an allocation is used sparsely, so only so much gets them.
+  constexpr uint64_t kHugePageBudget = 128 << 20;
+  const bool huge = size >= 2 * kHugePageSize && hugeBytes_ + size <= kHugePageBudget;
+  if (huge) {
+    hugeBytes_ += size;
+    preferHugePages(base, size);
+  }
+  records_.emplace(
+      base,
+      Record{.allocation = {.base = base, .size = size, .pool = &pool}, .charge = std::move(charge), .huge = huge});
   return base;
 }
 
@@ -91,6 +99,7 @@ void Memory::free(uint64_t base) {
   const auto found = records_.find(base);
   require(found != records_.end() && !found->second.allocation.locked, HSA_STATUS_ERROR_INVALID_ALLOCATION);
   const auto node = records_.extract(found);
+  if (node.mapped().huge) hugeBytes_ -= node.mapped().allocation.size;
   lock.unlock();
 
   const Record& record = node.mapped();

@@ -77,6 +77,7 @@ class Memory {
     Allocation allocation;
     Charge charge;
     std::vector<FreeNotice> notices;
+    bool huge = false;
   };
 
   /// Whether the range is the runtime's memory, as opposed to the host's. Refuses one that is neither.
@@ -87,6 +88,7 @@ class Memory {
   engine::MemoryMap& map_;
   mutable std::mutex mutex_;
   mutable std::multimap<uint64_t, Record> records_;  ///< By base.
+  uint64_t hugeBytes_ = 0;
 };
 
 /// Whether the process has something mapped at every page of the range.

@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "engine/cpu/atomics.h"
 #include "engine/cpu/wave.h"
@@ -35,6 +36,11 @@ class Accessor {
     const auto* wide = static_cast<const uint64_t*>(addresses);
     const auto* narrow = static_cast<const uint32_t*>(addresses);
     const int64_t offset = access_.offset;
+    if constexpr (Bytes == 4) {
+      if (words_ == 1 && site_.perLane && mask != 0 &&
+          (Kind == Op::Atomic ? addsAtOnce(mask, addresses) : movesAtOnce(mask, addresses)))
+        return;
+    }
     switch (access_.space) {
       case Space::Global: return eachLane(mask, [&](unsigned lane) { global(lane, wide[lane] + offset, words_); });
       case Space::Flat: return eachLane(mask, [&](unsigned lane) { flat(lane, wide[lane] + offset); });
@@ -46,6 +52,83 @@ class Accessor {
   }
 
  private:
+  /// Whether each lane's address lies `step` bytes after the one before.
+  template <typename Address>
+  [[nodiscard]] bool areEvenlySpaced(const Address* addresses, Address step) const {
+    Address differences = 0;
+    for (unsigned lane = 1; lane < waveSize_; ++lane) differences |= addresses[lane] - addresses[lane - 1] - step;
+    return differences == 0;
+  }
+
+  [[nodiscard]] bool isWholeWave(uint64_t mask) const { return mask == ~uint64_t{0} >> (64 - waveSize_); }
+  [[nodiscard]] bool isKnownRange(uint64_t address, unsigned bytes) const {
+    return address >= range_.first && address <= range_.end - bytes;
+  }
+
+  /// The commonest access of all: a whole wave's words, end to end.
+  bool movesAtOnce(uint64_t mask, const void* addresses) {
+    if (!isWholeWave(mask)) return false;
+    const auto* wide = static_cast<const uint64_t*>(addresses);
+    const auto* narrow = static_cast<const uint32_t*>(addresses);
+    const unsigned bytes = 4 * waveSize_;
+    std::byte* place = nullptr;
+    if (access_.space == Space::Global && isKnownRange(wide[0] + access_.offset, bytes) &&
+        areEvenlySpaced<uint64_t>(wide, 4)) {
+      place = reinterpret_cast<std::byte*>(wide[0] + access_.offset);
+    } else if (const uint32_t start = narrow[0] + access_.offset; access_.space == Space::Lds &&
+                                                                  uint64_t{start} + bytes <= wave_.group.ldsInUse &&
+                                                                  areEvenlySpaced<uint32_t>(narrow, 4)) {
+      place = wave_.lds + start;
+    } else if (access_.space == Space::Scratch && start % 4 == 0 && start < wave_.input(ir::Input::ScratchSize) &&
+               areEvenlySpaced<uint32_t>(narrow, 0)) {
+      place = wave_.scratch + size_t{start} * waveSize_;
+    } else {
+      return false;
+    }
+    if constexpr (Kind == Op::Load) {
+      std::memcpy(data_, place, bytes);
+    } else {
+      std::memcpy(place, data_, bytes);
+    }
+    return true;
+  }
+
+  /// Counters: additions in LDS need no lock, and a wave's additions to one global word need only one.
+  bool addsAtOnce(uint64_t mask, const void* addresses) {
+    if (access_.atomic != ir::AtomicOp::Add) return false;
+    if (access_.space == Space::Lds) {
+      std::byte* const memory = wave_.lds;
+      const uint64_t size = ldsSize();
+      eachLane(mask, [&](unsigned lane) {
+        const uint32_t offset = static_cast<const uint32_t*>(addresses)[lane] + access_.offset;
+        uint32_t old = 0;
+        if (offset + uint64_t{4} <= size) {
+          std::memcpy(&old, memory + offset, sizeof old);
+          const uint32_t sum = old + data_[lane];
+          std::memcpy(memory + offset, &sum, sizeof sum);
+        }
+        data_[lane] = old;
+      });
+      return true;
+    }
+    const auto* wide = static_cast<const uint64_t*>(addresses);
+    if (access_.space != Space::Global || !isKnownRange(wide[0] + access_.offset, 4) ||
+        !areEvenlySpaced<uint64_t>(wide, 0))
+      return false;
+    uint32_t total = 0;
+    eachLane(mask, [&](unsigned lane) { total += std::exchange(data_[lane], total); });
+    const auto old = static_cast<uint32_t>(
+        applyAtomic(access_, reinterpret_cast<std::byte*>(wide[0] + access_.offset), total, 0, true));
+    eachLane(mask, [&](unsigned lane) { data_[lane] += old; });
+    return true;
+  }
+
+  /// LDS is given out in steps.
+  [[nodiscard]] uint32_t ldsSize() const {
+    constexpr uint32_t kGranule = 512;
+    return (wave_.group.ldsInUse + kGranule - 1) / kGranule * kGranule;
+  }
+
   template <typename Visit>
   [[gnu::always_inline]] void eachLane(uint64_t mask, Visit visit) {
     firstLane_ = site_.perLane || mask == 0 ? 0 : std::countr_zero(mask);
@@ -101,7 +184,7 @@ class Accessor {
 
   [[gnu::always_inline]] void global(unsigned lane, uint64_t address, unsigned words) {
     const unsigned bytes = words * Bytes;
-    if (address < range_.first || address > range_.end - bytes) [[unlikely]]
+    if (!isKnownRange(address, bytes)) [[unlikely]]
       findOrFault(lane, address, bytes);
     transfer(lane, reinterpret_cast<std::byte*>(address), words, true);
   }
@@ -115,9 +198,7 @@ class Accessor {
   }
 
   [[gnu::always_inline]] void lds(unsigned lane, uint32_t offset) {
-    constexpr uint32_t kGranule = 512;
-    const uint32_t size = (wave_.group.ldsInUse + kGranule - 1) / kGranule * kGranule;
-    transfer(lane, wave_.lds + offset, wordsBelow(offset, size), false);
+    transfer(lane, wave_.lds + offset, wordsBelow(offset, ldsSize()), false);
   }
 
   /// Compilers may read past a private array when they will not use the result, so only writes there fault.

@@ -195,6 +195,12 @@ class Access {
       pointers[leader] = locate(leaderAddress(leader), extent, safe);
     return guarded(safe, [&] {
       if (isLoad()) return shaped.load(pointers);
+      // Stores wait for their cache lines one after another, and the processor cannot foresee those of separate rows.
+      for (const auto& [leader, pointer] : pointers) {
+        if (pointers.size() == 1 || access_.space == Space::Lds) break;
+        b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                           {pointer, b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+      }
       shaped.store(pointers, data(), hasRunTimeMask() ? mask() : nullptr);
       return Values();
     });
