@@ -90,8 +90,8 @@ std::string make(const binary::CodeObject& object, const ir::Request& request) {
   switch (request.product) {
     case ir::Product::Ir: return ir::serialize(forInterpreter(object, request));
     case ir::Product::IrText:
- if (request.variant != ir::Variant{}) return compileForHost(prepare(object, request), request);
- return fmt::format("{}: {}", kernel.name, ir::print(forInterpreter(object, request)));
+      if (request.variant != ir::Variant{}) return compileForHost(prepare(object, request), request);
+      return fmt::format("{}: {}", kernel.name, ir::print(forInterpreter(object, request)));
     case ir::Product::HostCode:
     case ir::Product::LlvmText: return compileForHost(prepare(object, request), request);
     case ir::Product::AssemblyText: return listAssembly(object, kernel);

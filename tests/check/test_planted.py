@@ -87,7 +87,9 @@ class Planted(CheckTest):
         self.assertIn("the host's memory holds 5\n", self.result.stdout)
         write = found["writePastEnd"]
         self.assertEqual((write["allocation"]["size"], write["allocation"]["distance"]), (400, 0))
-        self.assertEqual((write["group"], write["work_item"], write["wave"], write["lane"]), ([0] * 3, [100, 0, 0], 3, 4))
+        self.assertEqual(
+            (write["group"], write["work_item"], write["wave"], write["lane"]), ([0] * 3, [100, 0, 0], 3, 4)
+        )
         self.assertIn("global_store_dword", write["places"][0]["instruction"])
         self.assertIn(line_with(PLANTED, "the launch of writePastEnd"), stack_lines(write, "launched by"))
         self.assertEqual(found["readBeforeStart"]["allocation"]["distance"], -4)

@@ -74,7 +74,9 @@ def run_suite(suite: Suite, machine: Machine, options: argparse.Namespace, shard
         print("\n".join(case.name for case in cases))
         return True
     known = report.load_known_failures()
-    journal = Journal(machine.root.folder / ("checked-results" if machine.check else "results"), f"{shard[0]}of{shard[1]}")
+    journal = Journal(
+        machine.root.folder / ("checked-results" if machine.check else "results"), f"{shard[0]}of{shard[1]}"
+    )
     key = Key(suite.name, machine.gpu, machine.engine)
     label = f"{suite.name} on {machine.gpu}"
     build = machine.build_id()

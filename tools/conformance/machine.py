@@ -135,4 +135,6 @@ def open_machine(options: argparse.Namespace) -> Machine:
         raise ToolError(f"{gfxrun} does not exist: build it first, or name another with --gfxrun")
     root = Root(options.folder.resolve(), (gfxrun.parents[1],), options.verbose)
     root.prepare(options.mirror)
-    return Machine(root, gfxrun, engine=options.engine, threads=options.threads, limit=options.time_limit, check=options.check)
+    return Machine(
+        root, gfxrun, engine=options.engine, threads=options.threads, limit=options.time_limit, check=options.check
+    )

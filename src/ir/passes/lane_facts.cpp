@@ -145,7 +145,7 @@ class Rule {
     const uint64_t high = lowBits(width_) & ~low;
     const bool isAnd = inst_.op == Op::And;
     fact_.alignment = a.alignment;
- fact_.conditional = a.conditional;
+    fact_.conditional = a.conditional;
     const unsigned top = std::bit_width(bits);
     const bool keepsHigh = (bits & high) == (isAnd ? high : 0);
     if (isAnd && (bits & high) == 0) {
@@ -153,13 +153,13 @@ class Rule {
     } else if (keepsHigh ||
                (isAnd && (bits & high) == (lowBits(top) & high) && isWorthAssuming(top) && requireNoWrap(top, false))) {
       splitByClass(a);
-      
+
       setConstants([&](unsigned lane) { return (unwrapped(lane) & ~low) | (combine(a.constant[lane], bits) & low); });
       return;
     } else {
       splitByClass(a);
       split([&](unsigned lane) { return a.constant[lane] & high; });
- if (isAnd) fact_.alignment = std::countr_zero(bits & high);
+      if (isAnd) fact_.alignment = std::countr_zero(bits & high);
     }
     setConstants([&](unsigned lane) { return combine(a.constant[lane], bits) & low; });
   }
