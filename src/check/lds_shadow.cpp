@@ -9,17 +9,17 @@ namespace gfxrun::check {
 namespace {
 
 constexpr size_t kMostPutAside = 4096;
+constexpr size_t kMostCompared = 256;
 /// Hardware ignores an access beyond LDS, and Tensile's kernels switch lanes off by aiming them here.
 constexpr uint32_t kParkingAddress = 0xf00000;
 
 struct Extent {
   int32_t lowest;
   int32_t highest;
-  uint32_t anyBits;
 };
 
 [[gnu::target_clones("avx2", "default")]] Extent extentOf(const uint32_t* addresses, uint64_t mask, unsigned lanes) {
-  Extent extent{INT32_MAX, INT32_MIN, 0};
+  Extent extent{INT32_MAX, INT32_MIN};
   for (unsigned half = 0; half < lanes; half += 32) {
     const auto active = static_cast<uint32_t>(mask >> half);
 #pragma clang loop vectorize(enable) interleave_count(1)
@@ -28,7 +28,6 @@ struct Extent {
       const int32_t address = static_cast<int32_t>(addresses[half + lane]) & on;
       extent.lowest = std::min(extent.lowest, address | (~on & INT32_MAX));
       extent.highest = std::max(extent.highest, address | (~on & INT32_MIN));
-      extent.anyBits |= address;
     }
   }
   return extent;
@@ -50,14 +49,8 @@ void LdsShadow::beginInterval() {
     std::ranges::fill(cells_, Cell{});
     interval_ = 1;
   }
-  writtenBlocks_ = putAsideBlocks_ = 0;
-  putAsideCount_ = 0;
-}
-
-/// All of them, if the bytes are not wholly inside LDS.
-uint64_t LdsShadow::blocksOf(int64_t first, int64_t end) const {
-  if (first < 0 || end > shape_.size) return ~uint64_t{0};
-  return (~uint64_t{0} << (first >> blockShift_)) & (~uint64_t{0} >> (63 - ((end - 1) >> blockShift_)));
+  inCells_ = inPutAside_ = {};
+  spans_.clear();
 }
 
 bool LdsShadow::admits(Access access, unsigned lane, uint32_t offset, unsigned bytes) {
@@ -80,39 +73,69 @@ inline void LdsShadow::needBytesFor(uint32_t offset, unsigned bytes) {
 }
 
 void LdsShadow::read(Lanes lanes, Verb verb, std::span<const uint32_t> reads, const uint32_t* pcs) {
-  const Extent extent = extentOf(lanes.addresses, lanes.mask, shape_.waveSize);
-  uint32_t nearest = UINT32_MAX;
-  uint32_t farthest = 0;
-  for (const uint32_t entry : reads) {
-    const auto read = std::bit_cast<ir::LdsRead>(entry);
-    nearest = std::min<uint32_t>(nearest, read.offset);
-    farthest = std::max<uint32_t>(farthest, read.offset + read.bytes);
-  }
-  const int64_t first = int64_t{extent.lowest} + nearest;
-  const int64_t end = int64_t{extent.highest} + farthest;
-  const uint64_t blocks = blocksOf(first, end);
-  if (first < 0 || end > shape_.size || (blocks & writtenBlocks_) != 0 || shape_.findsUninitialized)
-    return readEachLane(lanes, verb, reads, pcs);
-  if (!shape_.findsRaces) return;
-  if (putAsideCount_ == kMostPutAside) catchUp();
-  if (putAsideCount_ == putAside_.size()) putAside_.emplace_back();
-  Reads& later = putAside_[putAsideCount_++];
-  later.wave = lanes.wave;
-  later.verb = verb;
-  later.count = reads.size();
-  later.mask = lanes.mask;
-  std::copy_n(lanes.addresses, shape_.waveSize, later.addresses.begin());
-  std::ranges::copy(reads, later.reads.begin());
-  std::copy_n(pcs, reads.size(), later.pcs.begin());
-  putAsideBlocks_ |= blocks;
+  if (!putAside(lanes, verb, reads, pcs)) readEachLane(lanes, verb, reads, pcs);
 }
 
-void LdsShadow::catchUp() {
-  for (const Reads& earlier : std::span(putAside_).first(std::exchange(putAsideCount_, 0))) {
-    readEachLane({earlier.wave, earlier.mask, earlier.addresses.data()}, earlier.verb,
-                 std::span(earlier.reads).first(earlier.count), earlier.pcs.data());
+void LdsShadow::write(Lanes lanes, uint32_t pc, unsigned bytes, const uint32_t* data) {
+  const auto entry = std::bit_cast<uint32_t>(ir::LdsRead{0, bytes});
+  if (!putAside(lanes, Verb::Write, {&entry, 1}, &pc)) writeEachLane(lanes, pc, bytes, data);
+}
+
+bool LdsShadow::meetsPutAside(const Span& span) const {
+  return spans_.size() > kMostCompared || std::ranges::any_of(spans_, [&](const Span& other) {
+           return other.first < span.end && span.first < other.end && other.wave != span.wave &&
+                  (span.verb == Verb::Write || other.verb == Verb::Write);
+         });
+}
+
+bool LdsShadow::putAside(Lanes lanes, Verb verb, std::span<const uint32_t> reads, const uint32_t* pcs) {
+  if (shape_.findsUninitialized) return false;
+  const Extent extent = extentOf(lanes.addresses, lanes.mask, shape_.waveSize);
+  Span span{INT64_MAX, INT64_MIN, lanes.wave, verb};
+  for (const uint32_t entry : reads) {
+    const auto read = std::bit_cast<ir::LdsRead>(entry);
+    span.first = std::min(span.first, int64_t{extent.lowest} + read.offset);
+    span.end = std::max(span.end, int64_t{extent.highest} + read.offset + read.bytes);
   }
-  putAsideBlocks_ = 0;
+  const bool inside = span.first >= 0 && span.end <= shape_.size;
+  if (!shape_.findsRaces) return inside;
+  const uint64_t blocks = !inside ? ~uint64_t{0}
+                                  : (~uint64_t{0} << (span.first >> blockShift_)) &
+                                        (~uint64_t{0} >> (63 - ((span.end - 1) >> blockShift_)));
+  if (spans_.size() == kMostPutAside || (inPutAside_.mayRace(blocks, verb) && (!inside || meetsPutAside(span)))) catchUp();
+  if (!inside || inCells_.mayRace(blocks, verb)) {
+    inCells_.add(blocks, verb);
+    return false;
+  }
+  if (spans_.size() == putAside_.size()) putAside_.emplace_back();
+  PutAside& later = putAside_[spans_.size()];
+  spans_.push_back(span);
+  inPutAside_.add(blocks, verb);
+  later.mask = lanes.mask;
+  later.count = reads.size();
+  // Copies of a fixed size are a few vector moves.
+  for (unsigned half = 0; half < shape_.waveSize; half += 32) std::copy_n(lanes.addresses + half, 32, &later.addresses[half]);
+  for (size_t index = 0; index < reads.size(); ++index) {
+    later.reads[index] = reads[index];
+    later.pcs[index] = pcs[index];
+  }
+  return true;
+}
+
+// No two of these race, or they would not both have been put aside.
+void LdsShadow::catchUp() {
+  for (size_t index = 0; index < spans_.size(); ++index) {
+    const PutAside& earlier = putAside_[index];
+    const Lanes lanes{spans_[index].wave, earlier.mask, earlier.addresses.data()};
+    if (spans_[index].verb == Verb::Write) {
+      writeEachLane(lanes, earlier.pcs[0], std::bit_cast<ir::LdsRead>(earlier.reads[0]).bytes, nullptr);
+    } else {
+      readEachLane(lanes, spans_[index].verb, std::span(earlier.reads).first(earlier.count), earlier.pcs.data());
+    }
+  }
+  inCells_ = {inCells_.touched | inPutAside_.touched, inCells_.written | inPutAside_.written};
+  inPutAside_ = {};
+  spans_.clear();
 }
 
 void LdsShadow::readEachLane(Lanes lanes, Verb verb, std::span<const uint32_t> reads, const uint32_t* pcs) {
@@ -152,29 +175,20 @@ inline void LdsShadow::readOne(Access access, unsigned lane, uint32_t offset, un
   if (raced != nullptr) report_({Kind::LdsRace, access, lane, offset, bytes, raced->write});
 }
 
-void LdsShadow::write(Lanes lanes, uint32_t pc, unsigned bytes, const uint32_t* data) {
-  const Extent extent = extentOf(lanes.addresses, lanes.mask, shape_.waveSize);
-  const int64_t end = int64_t{extent.highest} + bytes;
-  const bool inside = extent.lowest >= 0 && end <= shape_.size;
-  if (inside && !shape_.findsRaces && !shape_.findsUninitialized) return;
-  if (shape_.findsRaces) {
-    const uint64_t blocks = blocksOf(extent.lowest, end);
-    if ((blocks & putAsideBlocks_) != 0) catchUp();
-    writtenBlocks_ |= blocks;
-    needBytesFor(extent.anyBits, bytes);
-  }
+void LdsShadow::writeEachLane(Lanes lanes, uint32_t pc, unsigned bytes, const uint32_t* data) {
   const Access access{pc, static_cast<uint8_t>(lanes.wave), Verb::Write};
   const uint32_t self = 1U << lanes.wave;
-  const unsigned step = 1U << cellShift_;
   for (uint64_t mask = lanes.mask; mask != 0; mask &= mask - 1) {
     const unsigned lane = std::countr_zero(mask);
     const uint32_t offset = lanes.addresses[lane];
-    if (!inside && !admits(access, lane, offset, bytes)) continue;
+    if (!admits(access, lane, offset, bytes)) continue;
+    if (shape_.findsRaces) needBytesFor(offset, bytes);
+    const unsigned step = 1U << cellShift_;
     for (unsigned done = 0; shape_.findsUninitialized && done < bytes; ++done) written_[offset + done] = true;
     std::optional<Access> other;
     for (unsigned done = 0; shape_.findsRaces && done < bytes; done += step) {
       Cell& cell = cellAt(offset + done);
-      if (((cell.writers | cell.readers) & ~self) != 0) [[unlikely]] {
+      if (((cell.writers | cell.readers) & ~self) != 0 && data != nullptr) [[unlikely]] {
         const uint32_t value = data[done / 4 * shape_.waveSize + lane] >> done % 4 * 8;
         // Writing again what was written since the barrier changes nothing, in any order.
         if (cell.writers != 0 && std::memcmp(&value, lds_ + offset + done, step) == 0) {

@@ -17,8 +17,8 @@ enum class Verb : uint8_t { Read, Write, Atomic };
 
 /// Finds accesses to one work-group's LDS that are out of bounds, race, or read what nothing wrote.
 ///
-/// Between two barriers most groups only read, or read one part while they write another. So reads are merely put
-/// aside, and are looked at lane by lane only if a write comes near them before the next barrier.
+/// Between two barriers most waves only read, or write parts that lie apart. So an access is merely put aside with its
+/// lowest and highest address, and is looked at lane by lane only if another wave's comes near before the next barrier.
 class LdsShadow {
  public:
   struct Access {
@@ -66,22 +66,43 @@ class LdsShadow {
     Access write;
     Access read;
   };
-  struct Reads {
+  struct Span {
+    int64_t first;
+    int64_t end;
     unsigned wave;
     Verb verb;
-    unsigned count;
+  };
+  /// A write is kept like one read, without its data.
+  struct PutAside {
     uint64_t mask;
+    unsigned count;
     std::array<uint32_t, ir::kMaxWaveSize> addresses;
     std::array<uint32_t, ir::kMostLdsReads> reads;
     std::array<uint32_t, ir::kMostLdsReads> pcs;
   };
+  /// LDS is 64 blocks, so that a set of them is one word.
+  struct Blocks {
+    uint64_t touched = 0;
+    uint64_t written = 0;
 
-  [[nodiscard]] uint64_t blocksOf(int64_t first, int64_t end) const;
+    [[nodiscard]] bool mayRace(uint64_t blocks, Verb verb) const {
+      return (blocks & (verb == Verb::Write ? touched : written)) != 0;
+    }
+    void add(uint64_t blocks, Verb verb) {
+      touched |= blocks;
+      written |= verb == Verb::Write ? blocks : 0;
+    }
+  };
+
+  /// False if the access must be looked at now.
+  bool putAside(Lanes lanes, Verb verb, std::span<const uint32_t> reads, const uint32_t* pcs);
+  [[nodiscard]] bool meetsPutAside(const Span& span) const;
   bool admits(Access access, unsigned lane, uint32_t offset, unsigned bytes);
   Cell& cellAt(uint32_t offset);
   void needBytesFor(uint32_t offset, unsigned bytes);
   void readEachLane(Lanes lanes, Verb verb, std::span<const uint32_t> reads, const uint32_t* pcs);
   void readOne(Access access, unsigned lane, uint32_t offset, unsigned bytes);
+  void writeEachLane(Lanes lanes, uint32_t pc, unsigned bytes, const uint32_t* data);
   void catchUp();
 
   const std::byte* lds_;
@@ -89,12 +110,12 @@ class LdsShadow {
   Shape shape_;
   uint32_t interval_ = 0;
   unsigned cellShift_ = 2;
-  unsigned blockShift_ = 0;  ///< LDS is 64 blocks, so that a set of them is one word.
-  uint64_t writtenBlocks_ = 0;
-  uint64_t putAsideBlocks_ = 0;
+  unsigned blockShift_ = 0;
   std::vector<Cell> cells_;
-  std::vector<Reads> putAside_;
-  size_t putAsideCount_ = 0;
+  Blocks inCells_;
+  std::vector<Span> spans_;
+  std::vector<PutAside> putAside_;  ///< Beside spans_, but never shortened.
+  Blocks inPutAside_;
   std::bitset<ir::kLdsCapacity> written_;
 };
 

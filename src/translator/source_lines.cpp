@@ -27,8 +27,22 @@ std::unique_ptr<llvm::DWARFContext> debugInformation(const binary::ElfFile& elf)
 
 std::string framesAt(llvm::DWARFContext* context, uint64_t pc) {
   if (context == nullptr) return {};
-  const llvm::DIInliningInfo frames = context->getInliningInfoForAddress(
-      {pc}, {llvm::DILineInfoSpecifier::FileLineInfoKind::AbsoluteFilePath, llvm::DINameKind::ShortName});
+  const auto at = [context](uint64_t address) {
+    return context->getInliningInfoForAddress(
+        {address}, {llvm::DILineInfoSpecifier::FileLineInfoKind::AbsoluteFilePath, llvm::DINameKind::ShortName});
+  };
+  // An instruction that the compiler made of several lines has none. The nearest in its function is the best guess.
+  constexpr uint64_t kFarthest = 64;
+  llvm::DIInliningInfo frames = at(pc);
+  const auto lacksLine = [&] { return frames.getNumberOfFrames() != 0 && frames.getFrame(0).Line == 0; };
+  for (uint64_t distance = 4; distance <= kFarthest && lacksLine(); distance += 4) {
+    for (const uint64_t address : {pc - distance, pc + distance}) {
+      const llvm::DIInliningInfo near = at(address);
+      if (lacksLine() && near.getNumberOfFrames() != 0 && near.getFrame(0).Line != 0 &&
+          near.getFrame(0).FunctionName == frames.getFrame(0).FunctionName)
+        frames = near;
+    }
+  }
   std::string text;
   for (uint32_t index = 0; index < frames.getNumberOfFrames(); ++index) {
     const llvm::DILineInfo& frame = frames.getFrame(index);
