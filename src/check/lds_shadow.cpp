@@ -102,7 +102,8 @@ bool LdsShadow::putAside(Lanes lanes, Verb verb, std::span<const uint32_t> reads
   const uint64_t blocks = !inside ? ~uint64_t{0}
                                   : (~uint64_t{0} << (span.first >> blockShift_)) &
                                         (~uint64_t{0} >> (63 - ((span.end - 1) >> blockShift_)));
-  if (spans_.size() == kMostPutAside || (inPutAside_.mayRace(blocks, verb) && (!inside || meetsPutAside(span)))) catchUp();
+  if (spans_.size() == kMostPutAside || (inPutAside_.mayRace(blocks, verb) && (!inside || meetsPutAside(span))))
+    catchUp();
   if (!inside || inCells_.mayRace(blocks, verb)) {
     inCells_.add(blocks, verb);
     return false;
@@ -114,7 +115,8 @@ bool LdsShadow::putAside(Lanes lanes, Verb verb, std::span<const uint32_t> reads
   later.mask = lanes.mask;
   later.count = reads.size();
   // Copies of a fixed size are a few vector moves.
-  for (unsigned half = 0; half < shape_.waveSize; half += 32) std::copy_n(lanes.addresses + half, 32, &later.addresses[half]);
+  for (unsigned half = 0; half < shape_.waveSize; half += 32)
+    std::copy_n(lanes.addresses + half, 32, &later.addresses[half]);
   for (size_t index = 0; index < reads.size(); ++index) {
     later.reads[index] = reads[index];
     later.pcs[index] = pcs[index];

@@ -193,7 +193,10 @@ void LaunchCheck::explainAddress(Finding& finding, const std::string& access, un
     return;
   }
   finding.allocation = near;
-  finding.message = fmt::format("{}, {}", access, relate(address, near, isHosts ? "registered range" : "allocation"));
+  const char* noun = isHosts                            ? "registered range"
+                     : region->kind == RegionKind::Code ? "image of code and __device__ variables"
+                                                        : "allocation";
+  finding.message = fmt::format("{}, {}", access, relate(address, near, noun));
   if (address - near.base < near.size)
     finding.message += fmt::format(", ends {} past it", countOf(address + bytes - near.base - near.size, "byte"));
   if (const auto allocation = monitor_.allocations.live(near.base))
