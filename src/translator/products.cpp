@@ -57,6 +57,28 @@ std::string listAssembly(const binary::CodeObject& object, const binary::Kernel&
   return text;
 }
 
+/// The frames of the calls that lead from the kernel to `pc`, as far as only one call can.
+std::string callerFrames(const binary::CodeObject& object, const binary::Kernel& kernel, uint32_t pc) {
+  constexpr unsigned kDeepest = 16;
+  const binary::Function* callee = object.functionContaining(pc);
+  if (callee == nullptr || callee->address == kernel.entryAddress) return {};
+  const Program program(object, decoderFor(object, kernel), kernel.entryAddress);
+  std::map<uint64_t, std::set<uint32_t>> callsByTarget;
+  for (const Node& node : program.nodes()) {
+    if (node.code == nullptr || node.code->flow != Flow::Call) continue;
+    for (const uint32_t target : node.code->targets)
+      callsByTarget[target].insert(node.code->end - node.code->instructions.back()->size);
+  }
+  std::string frames;
+  for (unsigned depth = 0; depth < kDeepest && callee != nullptr && callsByTarget[callee->address].size() == 1;
+       ++depth) {
+    const uint32_t call = *callsByTarget[callee->address].begin();
+    frames += sourceFrames(object, call);
+    callee = object.functionContaining(call);
+  }
+  return frames;
+}
+
 std::string listProblems(const binary::CodeObject& object, const binary::Kernel& kernel) {
   std::set<std::string> unsupported;
   for (const ir::Block& block : lift(object, kernel).blocks) {
@@ -98,7 +120,7 @@ std::string make(const binary::CodeObject& object, const ir::Request& request) {
     case ir::Product::Problems: return listProblems(object, kernel);
     case ir::Product::Description:
       return decoderFor(object, kernel).decode(object.bytesFrom(request.options)).text + "\n" +
-             sourceFrames(object, request.options);
+             sourceFrames(object, request.options) + callerFrames(object, kernel, request.options);
     case ir::Product::IsaDifference:
       return describeIsaDifference(object, kernel, instructionsOf(object, kernel), request.options);
     default: fail("the translator cannot make that");

@@ -22,6 +22,10 @@ checked_program(${failures}/wrong_override.hip gfx1030)
 checked_program(${failures}/forecast_nan.hip gfx906 gfx90a)
 checked_program(${failures}/large_gemm.hip gfx906)
 
+find_library(HSA_RUNTIME hsa-runtime64 REQUIRED)
+add_executable(check_waits waits.cpp)
+target_link_libraries(check_waits PRIVATE ${HSA_RUNTIME})
+
 foreach(suite planted command failures)
   add_test(NAME check.${suite} COMMAND ${Python3_EXECUTABLE} -B -m unittest test_${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -57,6 +57,12 @@ KERNEL unsignedUnderflow(const float* in, float* out, unsigned back) {
 KERNEL signedOverflow(char* huge, int row, int width) {
   huge[Broken ? static_cast<int>(1U * row * width) : 1L * row * width] = 1;  // finds out-of-bounds
 }
+__device__ __attribute__((noinline)) void poke(float* out, int index) {
+  out[index] = 2;  // finds out-of-bounds in calledHelper
+}
+KERNEL calledHelper(float* out, int count) {
+  poke(out, count - !Broken);  // and
+}
 __device__ inline void put(float* out, int index) {
   out[index] = 2;  // finds out-of-bounds in inlinedHelper
 }
@@ -291,6 +297,7 @@ void bounds() {
   RUN(pinnedPastEnd, pinned(1024), 1024);
   RUN(unsignedUnderflow, in, out, 1);
   RUN(signedOverflow, fresh<char>(3UL << 30), 40000, 65536);
+  RUN(calledHelper, out, kCount);
   RUN(inlinedHelper, out, kCount);
   RUN(ldsWritePastEnd, wide, 1);
   RUN(ldsReadBeforeStart, wide, 1);

@@ -77,3 +77,10 @@ class Command(CheckTest):
         self.assertEqual(hang["kind"], "hang")
         self.assertIn("asleep", hang["message"])
         self.assertIn("amdgpu.runpm=0", self.result.stderr)
+
+    def test_a_wait_names_its_signal(self):
+        for work, waiter in (("copy", "a copy"), ("barrier", "a queue of GPU 0")):
+            (hang,) = self.check(*GPU, "--timeout", "0.2", PROGRAMS / "check_waits", work)["findings"]
+            signal = self.result.stdout.strip()
+            self.assertEqual(hang["message"], f"{waiter} waited more than 0.2 s for the signal {signal}, which holds 7")
+            self.assertEqual(hang["stacks"][0]["frames"][-1]["function"], "main")
