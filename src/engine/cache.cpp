@@ -24,7 +24,7 @@ constexpr std::string_view kExtension = ".gfxrun";
 constexpr uint64_t kDefaultCapacity = uint64_t{2} << 30;
 
 fs::path defaultFolder() {
-  if (const std::string chosen = variableOr("GFXRUN_CACHE_DIR"); !chosen.empty()) return chosen;
+  if (fs::path chosen = variableOr("GFXRUN_CACHE_DIR"); !chosen.empty()) return chosen;
   if (const std::string base = variableOr("XDG_CACHE_HOME"); base.starts_with('/')) return fs::path(base) / "gfxrun";
   const std::string home = variableOr("HOME");
   return home.empty() ? fs::path() : fs::path(home) / ".cache/gfxrun";

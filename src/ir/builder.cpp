@@ -127,7 +127,7 @@ void Builder::remember(Entry entry) {
 }
 
 Value Builder::place(Op op, std::span<const Value> operands, uint64_t imm, Value existing) {
-  std::array<Value, 2> swapped{};
+  std::array swapped{Value::None, Value::None};
   if (info(op).kind == OpKind::Commutative && imm != kByExec) {
     // Constants go last, so that a rule need look on one side only; uniform values come before them.
     const auto rank = [this](Value value) {

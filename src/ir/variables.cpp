@@ -89,7 +89,7 @@ class Variables::Resolver {
   std::vector<Value> unfilled_;
 };
 
-Variables::Variables(Function& function, std::vector<Declaration> declarations) : function_(function) {
+Variables::Variables(Function& function, const std::vector<Declaration>& declarations) : function_(function) {
   for (const Declaration& declared : declarations) variables_.push_back({declared, {}, {}});
 }
 

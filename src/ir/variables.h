@@ -19,7 +19,7 @@ class Variables {
   };
 
   /// The function's blocks must be in order, and stay as they are until finish().
-  Variables(Function& function, std::vector<Declaration> declarations);
+  Variables(Function& function, const std::vector<Declaration>& declarations);
 
   void enter(BlockId block);
   Value read(unsigned variable);

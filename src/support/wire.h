@@ -44,13 +44,13 @@ class WireReader {
 
   template <PlainData T>
   void operator()(T& value) {
-    std::memcpy(&value, next(sizeof value).data(), sizeof value);
+    next(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   }
   template <PlainData T>
   void operator()(std::vector<T>& values) {
     const std::string_view bytes = next(read<uint64_t>());
     values.resize(bytes.size() / sizeof(T));
-    if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(T));
+    bytes.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(T));
   }
   void operator()(std::string& text) { text = next(read<uint64_t>()); }
 

@@ -93,7 +93,8 @@ KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant
 void Tiers::addInterpretedTime(const std::shared_ptr<KernelForms>& forms, ir::Variant variant,
                                KernelForms::Specialised& specialised, double seconds) {
   if (settings_.kind != EngineKind::Auto) return;
-  if ((specialised.interpretedSeconds += seconds) < forms->secondsUntilHot || specialised.queued.exchange(true)) return;
+  const double total = specialised.interpretedSeconds += seconds;
+  if (total < forms->secondsUntilHot || specialised.queued.exchange(true)) return;
   const std::lock_guard lock(mutex_);
   waiting_.push_back({forms, variant, &specialised});
   constexpr unsigned kMostCompilers = 4;

@@ -118,7 +118,8 @@ bool Worker::claim(Group& group, const Executable& code) {
     group.id[dimension] = next;
     size[dimension] =
         std::min(launch.groupSize[dimension], launch.gridSize[dimension] - next * launch.groupSize[dimension]);
-    if (carry && (carry = ++next == dispatch.groupCounts[dimension])) next = 0;
+    carry = carry && ++next == dispatch.groupCounts[dimension];
+    if (carry) next = 0;
   }
   group.layout = &layoutOf(size, code.traits.waveSize);
   const size_t firstRange = launch.descriptorAddress / 64 * 0x9e3779b1 % kRangeStarts;

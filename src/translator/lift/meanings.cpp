@@ -15,7 +15,7 @@ Expr Formula::operator()(std::span<const Expr> sources) const {
   if (unary_ != nullptr) return unary_(sources[0]);
   if (binary_ != nullptr) return binary_(sources[0], sources[1]);
   if (ternary_ != nullptr) return ternary_(sources[0], sources[1], sources[2]);
-  std::array<Value, 3> values{};
+  std::array values{Value::None, Value::None, Value::None};
   for (unsigned i = 0; i < arity(); ++i) values[i] = sources[i].value();
   return sources[0].with(sources[0].builder().emit(op_, std::span(values).first(arity())));
 }
