@@ -24,7 +24,8 @@ bool transferAll(Byte* bytes, size_t size, Transfer transfer) {
 bool sendMessage(int socket, std::string_view message) {
   const auto put = [socket](const char* bytes, size_t size) { return send(socket, bytes, size, MSG_NOSIGNAL); };
   const uint64_t size = message.size();
-  return transferAll(reinterpret_cast<const char*>(&size), sizeof size, put) && transferAll(message.data(), message.size(), put);
+  return transferAll(reinterpret_cast<const char*>(&size), sizeof size, put) &&
+         transferAll(message.data(), message.size(), put);
 }
 
 std::optional<std::string> receiveMessage(int socket) {

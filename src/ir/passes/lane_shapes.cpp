@@ -95,8 +95,9 @@ class Scalarizer {
       return mirrorPhi(value, inst.type, memo, [&](Value incoming) { return inLane(incoming, lane); });
     if (isEvaluable(inst.op)) {
       std::vector<Value> operands;
- operands.reserve(inst.operandCount);
- for (unsigned index = 0; index < inst.operandCount; ++index) operands.push_back(inLane(function_.operand(value, index), lane));
+      operands.reserve(inst.operandCount);
+      for (unsigned index = 0; index < inst.operandCount; ++index)
+        operands.push_back(inLane(function_.operand(value, index), lane));
       return memo != Value::None ? memo : memo = after(value, inst.op, inst.type, operands);
     }
     const Value number = function_.constant(Type::B32, lane);

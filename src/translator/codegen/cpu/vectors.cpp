@@ -119,7 +119,7 @@ bool hasHostInstruction(const ir::Inst& inst, ir::HostIsa isa) {
 Value* emitHostInstruction(VectorBuilder& b, Op op, std::span<Value* const> operands) {
   const bool everywhere = op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US || op == Op::PermuteBytes;
   const bool withAvx512 = op == Op::FMin || op == Op::FMax || op == Op::Ldexp || op == Op::FmaToOdd;
-if (!everywhere && (!withAvx512 || !b.hasAvx512())) return nullptr;
+  if (!everywhere && (!withAvx512 || !b.hasAvx512())) return nullptr;
   std::vector<Values> registers;
   for (Value* operand : operands) {
     const Values parts = b.split(operand);

@@ -37,7 +37,7 @@ class VectorBuilder : public llvm::IRBuilder<> {
   template <typename ValueOf>
   llvm::Value* constantVector(unsigned count, unsigned bits, ValueOf valueOf) {
     std::vector<llvm::Constant*> elements;
-elements.reserve(count);
+    elements.reserve(count);
     for (unsigned index = 0; index < count; ++index)
       elements.push_back(getIntN(bits, static_cast<uint64_t>(valueOf(index)) & (~uint64_t{0} >> (64 - bits))));
     return llvm::ConstantVector::get(elements);
