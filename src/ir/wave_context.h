@@ -13,7 +13,7 @@ namespace gfxrun::ir {
 
 /// Addresses that were found to be accessible. Each access keeps one, so that most need two comparisons only.
 struct Range {
-  uint64_t first = ~uint64_t{0};
+  uint64_t first = INT64_MAX;        ///< Signed comparisons, which are all that AVX2 has, work too.
   uint64_t end = uint64_t{1} << 32;  ///< Large enough to subtract any access's size from.
 };
 inline constexpr unsigned kRangesPerKernel = 256;

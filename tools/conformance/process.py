@@ -55,7 +55,7 @@ def run(command: Sequence[str], limit: float, progress: re.Pattern[str] | None =
     scanned = 0
     ended = False
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, process_group=0
     ) as child:
         assert child.stdout is not None
         try:

@@ -90,36 +90,37 @@ class Gpu {
   }
 
   void configure(dim3 grid, dim3 block, size_t ldsBytes) {
-    packet_ = {};
-    packet_.setup = 3;
-    packet_.workgroup_size_x = static_cast<uint16_t>(block.x);
-    packet_.workgroup_size_y = static_cast<uint16_t>(block.y);
-    packet_.workgroup_size_z = static_cast<uint16_t>(block.z);
-    packet_.grid_size_x = grid.x * block.x;
-    packet_.grid_size_y = grid.y * block.y;
-    packet_.grid_size_z = grid.z * block.z;
-    packet_.group_segment_size = static_cast<uint32_t>(ldsBytes);
-    std::memset(arguments_, 0, kArgumentBytes);
+    hsa_kernel_dispatch_packet_t& packet = configured_.emplace_back();
+    packet.setup = 3;
+    packet.workgroup_size_x = static_cast<uint16_t>(block.x);
+    packet.workgroup_size_y = static_cast<uint16_t>(block.y);
+    packet.workgroup_size_z = static_cast<uint16_t>(block.z);
+    packet.grid_size_x = grid.x * block.x;
+    packet.grid_size_y = grid.y * block.y;
+    packet.grid_size_z = grid.z * block.z;
+    packet.group_segment_size = static_cast<uint32_t>(ldsBytes);
   }
 
   void setArgument(const void* value, size_t bytes, size_t offset) { std::memcpy(arguments_ + offset, value, bytes); }
 
   void run(const Kernel& kernel) {
+    hsa_kernel_dispatch_packet_t packet = configured_.back();
+    configured_.pop_back();
     hsa_executable_symbol_t symbol{};
     HSA(hsa_executable_get_symbol_by_name(load(*kernel.file), (kernel.name + ".kd").c_str(), &agent_, &symbol));
-    packet_.header = HSA_PACKET_TYPE_INVALID;
-    packet_.kernel_object = symbolInfo<uint64_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
-    packet_.group_segment_size += symbolInfo<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE);
-    packet_.private_segment_size = symbolInfo<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE);
+    packet.header = HSA_PACKET_TYPE_INVALID;
+    packet.kernel_object = symbolInfo<uint64_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
+    packet.group_segment_size += symbolInfo<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE);
+    packet.private_segment_size = symbolInfo<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE);
     if (symbolInfo<bool>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK)) {
-      packet_.private_segment_size += kDynamicStackBytes;
+      packet.private_segment_size += kDynamicStackBytes;
     }
-    packet_.kernarg_address = arguments_;
-    packet_.completion_signal = done_;
+    packet.kernarg_address = arguments_;
+    packet.completion_signal = done_;
     hsa_signal_store_relaxed(done_, 1);
     const uint64_t index = hsa_queue_add_write_index_relaxed(queue_, 1);
     auto& slot = static_cast<hsa_kernel_dispatch_packet_t*>(queue_->base_address)[index % queue_->size];
-    slot = packet_;
+    slot = packet;
     constexpr uint16_t kHeader = HSA_PACKET_TYPE_KERNEL_DISPATCH |
                                  (HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE) |
                                  (HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE);
@@ -127,6 +128,7 @@ class Gpu {
     hsa_signal_store_screlease(queue_->doorbell_signal, static_cast<hsa_signal_value_t>(index));
     while (hsa_signal_wait_scacquire(done_, HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) != 0) {
     }
+    std::memset(arguments_, 0, kArgumentBytes);
   }
 
  private:
@@ -149,7 +151,8 @@ class Gpu {
   hsa_queue_t* queue_ = nullptr;
   hsa_signal_t done_{};
   char* arguments_ = nullptr;
-  hsa_kernel_dispatch_packet_t packet_{};
+  /// A stack, because computing the arguments of one launch may launch another kernel.
+  std::vector<hsa_kernel_dispatch_packet_t> configured_;
   std::map<const FatBinary*, hsa_executable_t> executables_;
 };
 

@@ -54,6 +54,7 @@ class Access {
     return isLoad() || (access_.bytes >= 4 && (b_.hasAvx512() || !hasRunTimeMask()));
   }
   Value* mask() { return e_.lanes(operand(ir::kMask)); }
+  Value* maskBits() { return e_.bits(operand(ir::kMask)); }
   Value* shapeHolds() { return e_.get(operand(ir::kData + function_.dataWords(value_))); }
 
   [[nodiscard]] uint64_t possibleLanes() const {
@@ -105,7 +106,7 @@ class Access {
     const ir::AccessSite site{inst_.pc, range_, inst_.op, inst_.perLane};
     e_.callEngine(offsetof(WaveContext, access),
                   {e_.context(), b_.getInt64(inst_.imm), b_.getInt64(site.encode()),
-                   b_.CreateZExt(b_.ballot(mask()), b_.getInt64Ty()), addressMemory, dataMemory},
+                   b_.CreateZExt(maskBits(), b_.getInt64Ty()), addressMemory, dataMemory},
                   rare);
     Values results;
     llvm::Type* type = inst_.perLane ? static_cast<llvm::Type*>(b_.vectorOf(b_.waveSize, 32)) : b_.getInt32Ty();
@@ -124,7 +125,7 @@ class Access {
   Values watch() {
     if (ir::Watch::of(access_).kind < ir::WatchKind::Special) return throughEngine(false);
     Value* zeros = llvm::Constant::getNullValue(b_.vectorOf(b_.waveSize, 32));
-    return guarded(b_.CreateIsNull(b_.ballot(mask())),
+    return guarded(b_.CreateIsNull(maskBits()),
                    [&] { return Values(inst_.op == Op::Store ? 0 : access_.words(), zeros); });
   }
 
@@ -141,8 +142,8 @@ class Access {
     Value* range = b_.offset(e_.field(b_.getPtrTy(), offsetof(WaveContext, ranges)), range_ * sizeof(ir::Range));
     Value* first = b_.CreateLoad(b_.getInt64Ty(), range);
     Value* last = plus(b_.CreateLoad(b_.getInt64Ty(), b_.offset(range, offsetof(ir::Range, end))), -size);
-    return b_.CreateAnd(b_.CreateICmpUGE(address, spreadLike(address, first)),
-                        b_.CreateICmpULE(address, spreadLike(address, last)));
+    return b_.CreateAnd(b_.CreateICmpSGE(address, spreadLike(address, first)),
+                        b_.CreateICmpSLE(address, spreadLike(address, last)));
   }
 
   Value* lds() { return e_.field(b_.getPtrTy(), offsetof(WaveContext, lds)); }
@@ -201,13 +202,16 @@ class Access {
         b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
                            {pointer, b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
       }
-      shaped.store(pointers, data(), hasRunTimeMask() ? mask() : nullptr);
+      shaped.store(pointers, data(),
+                   !hasRunTimeMask()  ? nullptr
+                   : b_.usesPackets() ? e_.signs(operand(ir::kMask))
+                                      : mask());
       return Values();
     });
   }
 
-  Value* inEveryActiveLane(Value* holds) {
-    return b_.CreateIsNull(b_.ballot(b_.CreateAnd(mask(), b_.CreateNot(holds))));
+  Value* inEveryLaneOf(Value* bits, Value* holds) {
+    return b_.CreateIsNull(b_.CreateAnd(bits, b_.CreateNot(b_.ballot(holds))));
   }
 
   /// `stride` is the distance from each word to the next. A load of less than a word reads a whole one.
@@ -245,8 +249,8 @@ class Access {
       Value* near = b_.CreateICmpULT(offsets, constantLike(offsets, ir::kLdsCapacity));
       return gatherOrScatter(b_.CreatePtrAdd(lds(), offsets), b_.CreateAnd(mask(), near), 4);
     }
-    Value* active = mask();
-    Value* whole = llvm::Constant::getAllOnesValue(active->getType());
+    Value* active = maskBits();
+    Value* safe = b_.getTrue();
     if (access_.space == Space::Buffer) {
       // Lanes wholly past the limit drop out, and one that straddles it is left to the engine.
       const auto below = [&](int64_t bytes) {
@@ -255,16 +259,15 @@ class Access {
                                                        b_.getInt32(access_.offset + bytes - 1))));
       };
       Value* fits = below(access_.bytes);
-      if (access_.bytes > 4) whole = b_.CreateICmpEQ(fits, below(4));
-      active = b_.CreateAnd(active, fits);
+      if (access_.bytes > 4) safe = inEveryLaneOf(active, b_.CreateICmpEQ(fits, below(4)));
+      active = b_.CreateAnd(active, b_.ballot(fits));
       address =
           b_.CreateAdd(b_.splat(e_.get(operand(ir::kBase))), b_.CreateZExt(address, b_.vectorOf(b_.waveSize, 64)));
     }
     address = plus(address, access_.offset);
-    Value* safe = inEveryActiveLane(b_.CreateAnd(whole, b_.CreateOr(b_.CreateNot(active), inRange(address, size))));
-    return guarded(safe, [&] {
-      return gatherOrScatter(b_.CreateIntToPtr(address, llvm::FixedVectorType::get(b_.getPtrTy(), b_.waveSize)), active,
-                             4);
+    return guarded(both(safe, inEveryLaneOf(active, inRange(address, size))), [&] {
+      return gatherOrScatter(b_.CreateIntToPtr(address, llvm::FixedVectorType::get(b_.getPtrTy(), b_.waveSize)),
+                             access_.space == Space::Buffer ? b_.toMask(active) : mask(), 4);
     });
   }
 
@@ -284,7 +287,7 @@ class Access {
         known->getZExtValue() + access_.bytes <= function_.traits.fixedScratchSize) {
       safe = b_.getTrue();
     }
-    return guarded(uniform ? safe : inEveryActiveLane(safe), [&] {
+    return guarded(uniform ? safe : inEveryLaneOf(maskBits(), safe), [&] {
       Value* row = b_.CreateMul(b_.CreateLShr(offset, 2), constantLike(offset, stride));
       Value* memory = e_.field(b_.getPtrTy(), offsetof(WaveContext, scratch));
       if (uniform) return scratchRows(b_.CreatePtrAdd(memory, row), b_.CreateShl(b_.CreateAnd(offset, 3), 3));

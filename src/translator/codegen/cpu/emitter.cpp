@@ -22,7 +22,7 @@ Emitter::Emitter(llvm::Module& module, const ir::Function& source, const ir::Req
       b(module.getContext(), source.waveSize(), wanted.isa),
       target_(llvm::Function::Create(llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy()}, false),
                                      llvm::Function::ExternalLinkage, "wave", module)),
-      values_(source.insts.size()) {
+      held_(source.insts.size()) {
   target_->addFnAttr(llvm::Attribute::NoUnwind);
   target_->addFnAttr(llvm::Attribute::NoRedZone);  // Rare calls are hidden in inline assembly.
   target_->addFnAttr("no-jump-tables", "true");
@@ -149,7 +149,8 @@ Value* Emitter::emitLeaf(ir::Value value) {
 
 Value* Emitter::get(ir::Value value) {
   if (ir::isLeaf(function[value].op)) return emitLeaf(value);
-  return rarelyNeeded_[indexOf(value)] ? emit(value) : values_[indexOf(value)];
+  if (b.usesPackets() && function[value].perLane) return joinPackets(value);
+  return rarelyNeeded_[indexOf(value)] ? emit(value) : held_[indexOf(value)].scalar;
 }
 
 Value* Emitter::lanes(ir::Value value) { return function[value].perLane ? get(value) : b.splat(get(value)); }
@@ -235,12 +236,11 @@ Value* Emitter::emit(ir::Value value) {
   };
   switch (inst.op) {
     case Op::Extract: return tuples_.at(operands[0])[inst.imm];
-    case Op::Ballot:
-      return function[operands[0]].perLane ? b.ballot(get(operands[0])) : b.CreateSExt(get(operands[0]), typeOf(inst));
+    case Op::Ballot: return bits(operands[0]);
     case Op::ToMask: return b.CreateBitCast(get(operands[0]), typeOf(inst));
     case Op::ReadLane: return readLane(get(operands[1]));
     case Op::ReadFirstLane:
-      return readLane(b.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, b.ballot(lanes(operands[1])), b.getFalse()));
+      return readLane(b.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(operands[1]), b.getFalse()));
     case Op::Permute: return firstLane(emitPermute(value));
     case Op::Service: return emitService(value);
     case Op::Library: tuples_[value] = emitLibraryCall(value); return nullptr;
@@ -257,15 +257,35 @@ Value* Emitter::emit(ir::Value value) {
   return native != nullptr ? firstLane(native) : emitLaneWise(b, inst.op, sources);
 }
 
+void Emitter::addPhi(ir::Value phi, unsigned edges) {
+  const ir::Inst& inst = function[phi];
+  Held& held = held_[indexOf(phi)];
+  if (!b.usesPackets() || !inst.perLane) {
+    held.scalar = b.CreatePHI(typeOf(inst), edges);
+  } else if (inst.type == ir::Type::B1) {
+    held = {.scalar = b.CreatePHI(b.getIntNTy(b.waveSize), edges), .fromBits = true};
+  } else {
+    held.packets.resize(b.packets());
+    for (Value*& part : held.packets)
+      part = b.CreatePHI(b.vectorOf(VectorBuilder::kPacketLanes, ir::bitWidth(inst.type)), edges);
+  }
+}
+
+void Emitter::addIncoming(ir::Value phi, ir::Value incoming) {
+  const auto add = [this](Value* node, Value* value) {
+    llvm::cast<llvm::PHINode>(node)->addIncoming(value, b.GetInsertBlock());
+  };
+  const Held& held = held_[indexOf(phi)];
+  for (unsigned index = 0; index < held.packets.size(); ++index) add(held.packets[index], packet(incoming, index));
+  if (held.scalar != nullptr)
+    add(held.scalar, held.fromBits ? bits(incoming) : function[phi].perLane ? lanes(incoming) : get(incoming));
+}
+
 void Emitter::emitEnd(ir::BlockId id) {
   const ir::Terminator& end = function.blocks[id].end;
   for (const ir::BlockId successor : end.successors()) {
     const unsigned edge = function.blocks[successor].predecessorIndex(id);
-    for (const ir::Value phi : function.blocks[successor].phis) {
-      const ir::Value incoming = function.operand(phi, edge);
-      llvm::cast<llvm::PHINode>(values_[indexOf(phi)])
-          ->addIncoming(function[phi].perLane ? lanes(incoming) : get(incoming), b.GetInsertBlock());
-    }
+    for (const ir::Value phi : function.blocks[successor].phis) addIncoming(phi, function.operand(phi, edge));
   }
   switch (end.exit) {
     case ir::Exit::Return: b.CreateRetVoid(); break;
@@ -281,13 +301,16 @@ void Emitter::emitEnd(ir::BlockId id) {
 void Emitter::emitFunction() {
   for (const ir::Block& block : function.blocks) {
     b.SetInsertPoint(starts_.emplace_back(llvm::BasicBlock::Create(b.getContext(), "", target_)));
-    for (const ir::Value phi : block.phis)
-      values_[indexOf(phi)] = b.CreatePHI(typeOf(function[phi]), block.predecessors.size());
+    for (const ir::Value phi : block.phis) addPhi(phi, block.predecessors.size());
   }
   for (ir::BlockId id = 0; id < function.blocks.size(); ++id) {
     b.SetInsertPoint(starts_[id]);
-    for (const ir::Value value : function.blocks[id].body) {
-      if (!rarelyNeeded_[indexOf(value)]) values_[indexOf(value)] = emit(value);
+    if (b.usesPackets()) {
+      emitBodyInPackets(function.blocks[id]);
+    } else {
+      for (const ir::Value value : function.blocks[id].body) {
+        if (!rarelyNeeded_[indexOf(value)]) held_[indexOf(value)].scalar = emit(value);
+      }
     }
     emitEnd(id);
   }

@@ -23,6 +23,10 @@ class Emitter {
   llvm::Value* get(ir::Value value);
   /// As a vector.
   llvm::Value* lanes(ir::Value value);
+  /// A mask as a scalar with a bit for each lane.
+  llvm::Value* bits(ir::Value mask);
+  /// A mask as a vector of words that are negative where it holds. Only for hosts that use packets.
+  llvm::Value* signs(ir::Value mask);
 
   llvm::Value* context() { return target_->getArg(0); }
   /// A field of the ir::WaveContext that stays the same while the wave runs.
@@ -44,6 +48,14 @@ class Emitter {
   }
 
  private:
+  /// What was emitted for a value.
+  struct Held {
+    /// The value itself. Where packets are used, only a uniform one, or a mask's bits.
+    llvm::Value* scalar = nullptr;
+    Values packets;
+    bool fromBits = false;  ///< The mask was made, at least in part, of scalar bits.
+  };
+
   void findRarelyNeeded();
   llvm::Type* typeOf(const ir::Inst& inst);
   llvm::Value* emitLeaf(ir::Value value);
@@ -52,10 +64,23 @@ class Emitter {
   llvm::Value* emitPermute(ir::Value value);
   Values emitLibraryCall(ir::Value value);
   llvm::Value* emitService(ir::Value value);
+  void addPhi(ir::Value phi, unsigned edges);
+  void addIncoming(ir::Value phi, ir::Value incoming);
   void emitEnd(ir::BlockId id);
 
+  // These are in packets.cpp.
+  [[nodiscard]] bool isHeld(ir::Value value) const;
+  llvm::Value* packet(ir::Value value, unsigned index);
+  llvm::Value* signs(ir::Value mask, unsigned index);
+  llvm::Value* joinPackets(ir::Value value);
+  llvm::Value* emitPacket(ir::Value value, unsigned index);
+  llvm::Value* emitMaskBits(ir::Value mask);
+  bool takesPackets(ir::Value value);
+  void emitStretch(std::span<const ir::Value> stretch);
+  void emitBodyInPackets(const ir::Block& block);
+
   llvm::Function* target_;
-  std::vector<llvm::Value*> values_;
+  std::vector<Held> held_;
   std::unordered_map<ir::Value, Values> tuples_;
   /// Per-lane addresses that only an access's rare path needs. They are computed there.
   std::vector<bool> rarelyNeeded_;

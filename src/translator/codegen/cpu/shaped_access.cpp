@@ -171,7 +171,7 @@ void ShapedAccess::store(const Pointers& pointers, const Values& data, Value* ma
     std::vector<Pick> picks(count);
     std::vector<Pick> maskPicks(count);
     std::vector<int> laneOf(count, 0);
-    bool inOrder = true;
+    bool inOrder = !b_.usesPackets();
     for (unsigned index = 0; index < count; ++index) {
       const auto found = places.find({start.first, start.second + index * unit_});
       inOrder &= found != places.end() && (index == 0 || static_cast<int>(found->second.lane) == laneOf[index - 1] + 1);

@@ -26,7 +26,7 @@ class ShapedAccess {
   Values load(const Pointers& pointers);
   /// `masked` says whether the active lanes are known only at run time.
   [[nodiscard]] bool storesBetterThanScatter(bool masked) const;
-  /// `mask` is null if all of `lanes` are active.
+  /// `mask` is null if all of `lanes` are active. Where packets are used, it is given as signs.
   void store(const Pointers& pointers, const Values& data, llvm::Value* mask);
 
  private:

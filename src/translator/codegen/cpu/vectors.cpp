@@ -94,7 +94,9 @@ Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
 
 Values VectorBuilder::split(Value* vector) {
   if (const auto known = parts_.find(vector); known != parts_.end()) return known->second;
-  const unsigned each = registerBytes * 8 / vector->getType()->getScalarSizeInBits();
+  const auto* type = llvm::cast<llvm::FixedVectorType>(vector->getType());
+  const unsigned each = usesPackets() ? kPacketLanes : registerBytes * 8 / type->getScalarSizeInBits();
+  if (type->getNumElements() == each) return {vector};
   Values parts;
   for (unsigned first = 0; first < waveSize; first += each)
     parts.push_back(CreateShuffleVector(vector, sequence(first, each)));
@@ -110,6 +112,37 @@ Value* VectorBuilder::join(Values parts) {
   }
   parts_[parts[0]] = registers;
   return parts[0];
+}
+
+Value* VectorBuilder::toMask(Value* bits) {
+  if (!usesPackets()) return CreateBitCast(bits, vectorOf(waveSize, 1));
+  Values signs(packets());
+  for (unsigned packet = 0; packet < packets(); ++packet) signs[packet] = signsOfBits(bits, packet);
+  return CreateIsNeg(join(signs));
+}
+
+Value* VectorBuilder::signsOfBits(Value* bits, unsigned packet) {
+  const unsigned first = packet * kPacketLanes;
+  Value* word = CreateTrunc(first < 32 ? bits : CreateLShr(bits, 32), getInt32Ty());
+  return CreateShl(CreateVectorSplat(kPacketLanes, word),
+                   constantVector(kPacketLanes, 32, [first](unsigned lane) { return 31 - (first + lane) % 32; }));
+}
+
+Value* VectorBuilder::bitsOfSigns(const Values& signs) {
+  llvm::Type* words = signs[0]->getType();
+  Value* bits = nullptr;
+  for (unsigned first = 0; first < signs.size(); first += 4) {
+    // Saturation keeps the signs. It works within each half of a register, so the words are then put in order.
+    const auto halves = [&](unsigned packet) {
+      return call(*this, intrinsic::x86_avx2_packssdw, words, {signs[packet], signs[packet + 1]});
+    };
+    Value* bytes = call(*this, intrinsic::x86_avx2_packsswb, words, {halves(first), halves(first + 2)});
+    Value* word =
+        call(*this, intrinsic::x86_avx2_pmovmskb, getInt32Ty(), {CreateShuffleVector(bytes, {0, 4, 1, 5, 2, 6, 3, 7})});
+    word = CreateZExt(word, getIntNTy(waveSize));
+    bits = first == 0 ? word : CreateOr(bits, CreateShl(word, 32));
+  }
+  return bits;
 }
 
 bool hasHostInstruction(const ir::Inst& inst, ir::HostIsa isa) {

@@ -23,7 +23,12 @@ class VectorBuilder : public llvm::IRBuilder<> {
   const ir::HostIsa isa;
   const unsigned registerBytes;
 
+  static constexpr unsigned kPacketLanes = 8;
+
   [[nodiscard]] bool hasAvx512() const { return isa >= ir::HostIsa::Avx512; }
+  /// See packets.cpp.
+  [[nodiscard]] bool usesPackets() const { return !hasAvx512(); }
+  [[nodiscard]] unsigned packets() const { return waveSize / kPacketLanes; }
   llvm::FixedVectorType* vectorOf(unsigned count, unsigned bits) {
     return llvm::FixedVectorType::get(getIntNTy(bits), count);
   }
@@ -33,6 +38,9 @@ class VectorBuilder : public llvm::IRBuilder<> {
     return CreateAlignedLoad(type, pointer, llvm::Align(1));
   }
   llvm::Value* ballot(llvm::Value* mask) { return CreateBitCast(mask, getIntNTy(waveSize)); }
+  llvm::Value* toMask(llvm::Value* bits);
+  llvm::Value* signsOfBits(llvm::Value* bits, unsigned packet);
+  llvm::Value* bitsOfSigns(const Values& signs);
 
   template <typename ValueOf>
   llvm::Value* constantVector(unsigned count, unsigned bits, ValueOf valueOf) {
@@ -43,7 +51,7 @@ class VectorBuilder : public llvm::IRBuilder<> {
     return llvm::ConstantVector::get(elements);
   }
 
-  /// A vector as host registers, and back.
+  /// A vector as host registers or packets, and back.
   Values split(llvm::Value* vector);
   llvm::Value* join(Values parts);
 

@@ -1,0 +1,147 @@
+// Lane-wise work on AVX2, whose sixteen registers hold only a few values of a whole wave. A stretch of such work runs
+// for one packet of lanes after another, so that its temporaries stay in registers. AVX2 has no mask registers either:
+// a mask is held as a word for each lane, of which the sign counts, and as the bits of a scalar. LLVM deletes whichever
+// form nothing uses.
+
+#include <algorithm>
+
+#include "translator/codegen/cpu/emitter.h"
+#include "translator/codegen/lane_wise.h"
+
+namespace gfxrun::translator {
+namespace {
+
+using ir::Op;
+using llvm::Value;
+
+bool combinesMasks(const ir::Inst& inst) {
+  return inst.type == ir::Type::B1 &&
+         (inst.op == Op::And || inst.op == Op::Or || inst.op == Op::Xor || inst.op == Op::Not || inst.op == Op::Select);
+}
+
+/// Works on either form of a mask.
+Value* combine(VectorBuilder& b, Op op, const Values& masks) {
+  if (op != Op::Select) return emitLaneWise(b, op, masks);
+  return b.CreateOr(b.CreateAnd(masks[0], masks[1]), b.CreateAnd(b.CreateNot(masks[0]), masks[2]));
+}
+
+}  // namespace
+
+bool Emitter::isHeld(ir::Value value) const {
+  return function[value].perLane && !ir::isLeaf(function[value].op) && !rarelyNeeded_[indexOf(value)];
+}
+
+Value* Emitter::packet(ir::Value value, unsigned index) {
+  const ir::Inst& inst = function[value];
+  if (!inst.perLane) return b.CreateVectorSplat(VectorBuilder::kPacketLanes, get(value));
+  if (ir::isLeaf(inst.op)) return b.split(get(value))[index];
+  if (!isHeld(value)) return emitPacket(value, index);
+  return inst.type == ir::Type::B1 ? b.CreateIsNeg(signs(value, index)) : held_[indexOf(value)].packets[index];
+}
+
+Value* Emitter::signs(ir::Value mask, unsigned index) {
+  if (!isHeld(mask)) return b.CreateSExt(packet(mask, index), b.vectorOf(VectorBuilder::kPacketLanes, 32));
+  const Held& held = held_[indexOf(mask)];
+  return held.packets.empty() ? b.signsOfBits(held.scalar, index) : held.packets[index];
+}
+
+Value* Emitter::bits(ir::Value mask) {
+  if (!function[mask].perLane) return b.CreateSExt(get(mask), b.getIntNTy(b.waveSize));
+  return b.usesPackets() && isHeld(mask) ? held_[indexOf(mask)].scalar : b.ballot(get(mask));
+}
+
+Value* Emitter::signs(ir::Value mask) {
+  Values parts(b.packets());
+  for (unsigned index = 0; index < parts.size(); ++index) parts[index] = signs(mask, index);
+  return b.join(parts);
+}
+
+Value* Emitter::joinPackets(ir::Value value) {
+  if (function[value].type == ir::Type::B1) return b.CreateIsNeg(signs(value));
+  Values parts(b.packets());
+  for (unsigned index = 0; index < parts.size(); ++index) parts[index] = packet(value, index);
+  return b.join(parts);
+}
+
+Value* Emitter::emitPacket(ir::Value value, unsigned index) {
+  Values sources;
+  for (const ir::Value operand : function.operands(value)) {
+    const bool isCondition = function[value].op == Op::Select && sources.empty() && !function[operand].perLane;
+    sources.push_back(isCondition ? get(operand) : packet(operand, index));
+  }
+  Value* native = emitHostInstruction(b, function[value].op, sources);
+  return native != nullptr ? native : emitLaneWise(b, function[value].op, sources);
+}
+
+Value* Emitter::emitMaskBits(ir::Value mask) {
+  const Held& held = held_[indexOf(mask)];
+  if (!held.fromBits && !held.packets.empty()) return b.bitsOfSigns(held.packets);
+  Values sources;
+  for (const ir::Value operand : function.operands(mask)) sources.push_back(bits(operand));
+  return combine(b, function[mask].op, sources);
+}
+
+bool Emitter::takesPackets(ir::Value value) {
+  if (!function[value].perLane || !ir::isLaneWise(function[value].op)) return false;
+  if (!combinesMasks(function[value])) return true;
+  Held& held = held_[indexOf(value)];
+  bool fromLanes = false;
+  for (const ir::Value operand : function.operands(value)) {
+    held.fromBits |= held_[indexOf(operand)].fromBits;
+    fromLanes |= !held_[indexOf(operand)].packets.empty();
+  }
+  return fromLanes;
+}
+
+void Emitter::emitStretch(std::span<const ir::Value> stretch) {
+  // One packet's long chain would leave the processor waiting for results, so two go side by side.
+  constexpr size_t kLongestAlone = 24;
+  const unsigned together = stretch.size() > kLongestAlone ? 2 : 1;
+  for (unsigned first = 0; first < b.packets(); first += together) {
+    for (const ir::Value value : stretch) {
+      for (unsigned index = first; index < first + together; ++index) {
+        Value*& result = held_[indexOf(value)].packets[index];
+        if (combinesMasks(function[value])) {
+          Values sources;
+          for (const ir::Value operand : function.operands(value)) sources.push_back(signs(operand, index));
+          result = combine(b, function[value].op, sources);
+        } else {
+          result = emitPacket(value, index);
+          if (function[value].type == ir::Type::B1)
+            result = b.CreateSExt(result, b.vectorOf(VectorBuilder::kPacketLanes, 32));
+        }
+      }
+    }
+  }
+  for (const ir::Value value : stretch) {
+    if (function[value].type == ir::Type::B1) held_[indexOf(value)].scalar = emitMaskBits(value);
+  }
+}
+
+void Emitter::emitBodyInPackets(const ir::Block& block) {
+  std::vector<ir::Value> stretch;
+  for (const ir::Value value : block.body) {
+    const ir::Inst& inst = function[value];
+    Held& held = held_[indexOf(value)];
+    if (rarelyNeeded_[indexOf(value)]) continue;
+    if (takesPackets(value)) {
+      held.packets.resize(b.packets());
+      stretch.push_back(value);
+    } else if (inst.perLane && inst.type == ir::Type::B1) {
+      held.scalar = inst.op == Op::ToMask ? get(function.operand(value, 0)) : emitMaskBits(value);
+      held.fromBits = true;
+    } else {
+      // The others that need nothing of the stretch go ahead of it.
+      if (!ir::isLaneWise(inst.op) && inst.op != Op::Extract) emitStretch(std::exchange(stretch, {}));
+      Value* result = emit(value);
+      if (inst.perLane && result != nullptr) {
+        held.packets = b.split(result);
+      } else {
+        held.scalar = result;
+      }
+    }
+  }
+  emitStretch(stretch);
+}
+
+}  // namespace gfxrun::translator
