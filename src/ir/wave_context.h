@@ -24,6 +24,9 @@ inline constexpr uint32_t kLdsMargin = 512 << 10;
 /// Spare memory after a wave's scratch, likewise.
 inline constexpr uint32_t kScratchMargin = 4096;
 
+/// Compiled code keeps here every vector that the host has no register for.
+inline constexpr size_t kWaveStackSize = 4 << 20;
+
 struct AccessSite {
   uint32_t pc = 0;
   uint16_t range = 0;  ///< Which of the kernel's ranges.

@@ -53,7 +53,7 @@ function(hip_tests name program)
       set(test hip.${name}.${target}.${engine})
       add_test(NAME ${test} COMMAND ${GFXRUN_BUILD_BIN_DIR}/gfxrun run --gpu ${target} --gpu ${target} --engine ${engine}
                                     -- $<TARGET_FILE:${program}> ${arg_AREAS})
-      set_tests_properties(${test} PROPERTIES LABELS hip TIMEOUT 300
+      set_tests_properties(${test} PROPERTIES LABELS hip TIMEOUT 300 FAIL_REGULAR_EXPRESSION "stays in the interpreter"
                                               ENVIRONMENT GFXRUN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
     endforeach()
   endforeach()
@@ -69,6 +69,9 @@ kernel_tests(hip_cases ${hip_targets})
 kernel_tests(hip_cases_bare ${bare_targets})
 hip_tests(wave64 hip_cases_wave64 TARGETS gfx1100 AREAS control grid lds lanes atomics progress)
 hip_tests(unoptimised hip_cases_O0 TARGETS gfx906 gfx1030 AREAS control)
+# At -O0, a kernel with a computed call takes in every function of the program, and is too large to compile.
+set_tests_properties(hip.unoptimised.gfx906.jit hip.unoptimised.gfx1030.jit PROPERTIES FAIL_REGULAR_EXPRESSION
+                     "(loop|recursion|branches)[a-z_]*\\([^)]*\\) stays in the interpreter")
 hip_tests(libm hip_cases TARGETS ${hip_targets} AREAS libm)
 hip_tests(patterns hip_cases TARGETS ${hip_targets} AREAS patterns)
 hip_tests(runtime hip_cases TARGETS ${hip_targets} AREAS memory streams launch two_gpus)
@@ -79,7 +82,7 @@ hip_tests(rocrand hip_cases TARGETS gfx906 gfx1030 AREAS rocrand)
 function(narrower_host_test isa engine)
   add_test(NAME hip.${isa}.${engine} COMMAND ${GFXRUN_BUILD_BIN_DIR}/gfxrun run --gpu gfx1030 --engine ${engine}
                                              -- $<TARGET_FILE:hip_cases> integer floats lds lanes patterns)
-  set_tests_properties(hip.${isa}.${engine} PROPERTIES LABELS hip TIMEOUT 300
+  set_tests_properties(hip.${isa}.${engine} PROPERTIES LABELS hip TIMEOUT 300 FAIL_REGULAR_EXPRESSION "stays in the interpreter"
                        ENVIRONMENT "GFXRUN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;GFXRUN_HOST_ISA=${isa}")
 endfunction()
 narrower_host_test(avx2 jit)

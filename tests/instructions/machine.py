@@ -21,6 +21,7 @@ PLANE = 64
 def tool(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False, **options)
     assert result.returncode == 0, f"{command[0]}: {result.stderr[-4000:]}"
+    assert "stays in the interpreter" not in result.stderr, result.stderr
 
 
 @dataclass(frozen=True)

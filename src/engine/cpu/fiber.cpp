@@ -2,11 +2,10 @@
 
 #include <new>
 
+#include "ir/wave_context.h"
+
 namespace gfxrun::engine {
 namespace {
-
-/// Compiled code keeps every vector register that the host has no room for here.
-constexpr size_t kStackSize = 4 << 20;
 
 /// Saves the callee-saved registers on this stack, and takes them from the other. swapcontext() would add a system
 /// call to every barrier.
@@ -30,11 +29,11 @@ struct FirstFrame {
 
 }  // namespace
 
-Fiber::Fiber(unsigned number) : stack_(kStackSize), stagger_(64 + size_t{number} * 704 % 4096) {}
+Fiber::Fiber(unsigned number) : stack_(ir::kWaveStackSize), stagger_(64 + size_t{number} * 704 % 4096) {}
 
 void Fiber::prepare(void (*body)(void*), void* argument) {
-  inside_ =
-      new (stack_.data() + kStackSize - stagger_ - sizeof(FirstFrame)) FirstFrame{.argument = argument, .body = body};
+  inside_ = new (stack_.data() + ir::kWaveStackSize - stagger_ - sizeof(FirstFrame))
+      FirstFrame{.argument = argument, .body = body};
 }
 
 void Fiber::resume() { switchStack(&outside_, inside_); }

@@ -25,6 +25,11 @@ void install(const KernelForms& forms, KernelForms::Specialised& specialised, st
   specialised.current = specialised.compiled.get();
 }
 
+void sayNotCompiled(const KernelForms& forms, const Error& error) {
+  fmt::print(stderr, "gfxrun: {} stays in the interpreter: {}\n", terminalSafe(demangle(forms.kernel.name)),
+             error.what());
+}
+
 /// Runs `work`, and tells a terminal about it if it takes long.
 template <typename Work>
 std::string withProgress(std::string_view symbol, Work work) {
@@ -71,9 +76,13 @@ KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant
   KernelForms::Specialised& specialised = forms.variants[variant];
   if (specialised.current != nullptr) return specialised;
   if (settings_.kind == EngineKind::Jit) {
-    install(forms, specialised,
-            withProgress(forms.kernel.name, [&] { return translate(forms, ir::Product::HostCode, variant); }));
-    return specialised;
+    try {
+      install(forms, specialised,
+              withProgress(forms.kernel.name, [&] { return translate(forms, ir::Product::HostCode, variant); }));
+      return specialised;
+    } catch (const Error& error) {
+      sayNotCompiled(forms, error);
+    }
   }
   if (settings_.kind == EngineKind::Auto) {
     if (const auto known = translator_.cached(*forms.code, requestFor(forms, ir::Product::HostCode, variant))) {
@@ -115,8 +124,7 @@ void Tiers::compileWaiting() {
     try {
       install(*chosen.forms, *chosen.specialised, translate(*chosen.forms, ir::Product::HostCode, chosen.variant));
     } catch (const Error& error) {
-      fmt::print(stderr, "gfxrun: {} stays in the interpreter: {}\n", terminalSafe(demangle(chosen.forms->kernel.name)),
-                 error.what());
+      sayNotCompiled(*chosen.forms, error);
     }
     lock.lock();
   }

@@ -44,7 +44,8 @@ const Routine& Program::routineAt(uint32_t entry) {
 
 Program::Copy& Program::addCopy(uint32_t entry, const Copy* caller) {
   const Routine& routine = routineAt(entry);
-  Copy& copy = copies_.emplace_back(Copy{entry, caller, {}, {}});
+  Copy& copy =
+      copies_.emplace_back(Copy{.entry = entry, .caller = caller, .shared = caller == nullptr && !copies_.empty()});
   for (const auto& [begin, code] : routine.blocks) {
     copy.nodes[begin] = nodes_.size();
     nodes_.push_back({.end = {.pc = lastPcOf(code)}, .code = &code});
@@ -54,7 +55,8 @@ Program::Copy& Program::addCopy(uint32_t entry, const Copy* caller) {
 }
 
 bool Program::deservesOwnCopy(const CodeBlock& call, const Copy& caller) {
-  if (call.targets.size() != 1) return false;
+  // A computed call may lead to every function, and most of those never run.
+  if (call.targets.size() != 1 || caller.shared) return false;
   for (const Copy* active = &caller; active != nullptr; active = active->caller) {
     if (active->entry == call.targets[0]) return false;
   }

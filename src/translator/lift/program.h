@@ -38,6 +38,7 @@ class Program {
   struct Copy {
     uint32_t entry;
     const Copy* caller;
+    bool shared;
     std::map<uint32_t, ir::BlockId> nodes;
     std::vector<Destination> returns;
   };

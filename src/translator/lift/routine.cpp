@@ -13,24 +13,28 @@ namespace {
 constexpr unsigned kReturnAddressRegister = 30;
 constexpr uint16_t kDebugTrap = 3;
 
-/// The scalar registers that are known to hold the low half of an address, or a distance to add to one.
+/// The scalar registers, and lanes of vector ones, that are known to hold the low half of an address, or a distance to
+/// add to one.
 class KnownAddresses {
  public:
   [[nodiscard]] std::optional<uint32_t> of(const Operand& operand) const {
     if (operand.isInteger()) return operand.integer;
-    const auto found = operand.isScalar() ? values_.find(operand.first) : values_.end();
-    return found == values_.end() ? std::nullopt : std::optional(found->second);
+    return operand.isScalar() ? at(operand.first) : std::nullopt;
   }
 
   /// Returns what the instruction computed, if that is known.
   std::optional<uint32_t> step(const Instruction& instruction, uint32_t nextPc) {
     const std::vector<Operand>& operands = instruction.operands;
     const std::string& name = instruction.mnemonic;
+    if (!operands.empty() && operands[0].isVector()) stepVector(instruction);
+    for (const Instruction& partner : instruction.partner) stepVector(partner);
     if (operands.empty() || !operands[0].isScalar() || name.starts_with("s_cmp") || name == "s_setpc_b64") return {};
     const auto a = operands.size() > 1 ? of(operands[1]) : std::nullopt;
     const auto b = operands.size() > 2 ? of(operands[2]) : std::nullopt;
     std::optional<uint32_t> result;
     if (name == "s_getpc_b64") result = nextPc;
+    if (name == "v_readlane_b32" && operands[2].isInteger())
+      result = at(laneKey(operands[1].first, operands[2].integer));
     if (a && operands[1].isScalar() && (name == "s_mov_b32" || name == "s_mov_b64")) result = a;
     if (a && name == "s_abs_i32") result = static_cast<int32_t>(*a) < 0 ? 0 - *a : *a;
     if (a && b && name.starts_with("s_add_")) result = *a + *b;
@@ -49,6 +53,26 @@ class KnownAddresses {
   }
 
  private:
+  static unsigned laneKey(unsigned vector, int64_t lane) { return kScalarRegisters + 64 * vector + (lane & 63); }
+
+  [[nodiscard]] std::optional<uint32_t> at(unsigned key) const {
+    const auto found = values_.find(key);
+    return found == values_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  /// Compilers spill scalar registers, a callee's address among them, to lanes of vector registers.
+  void stepVector(const Instruction& instruction) {
+    const std::vector<Operand>& operands = instruction.operands;
+    const unsigned first = operands[0].first;
+    if (instruction.mnemonic == "v_writelane_b32" && operands[2].isInteger()) {
+      const unsigned key = laneKey(first, operands[2].integer);
+      values_.erase(key);
+      if (operands[1].isScalar() && of(operands[1])) values_[key] = *of(operands[1]);
+    } else if (instruction.mnemonic.find("_store_") == std::string::npos) {
+      values_.erase(values_.lower_bound(laneKey(first, 0)), values_.lower_bound(laneKey(first + operands[0].count, 0)));
+    }
+  }
+
   std::map<unsigned, uint32_t> values_;
 };
 

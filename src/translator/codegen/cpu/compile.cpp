@@ -6,6 +6,7 @@
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
@@ -24,6 +25,18 @@ constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 template <typename T>
 auto owned(T* handle, void (*dispose)(T*)) {
   return std::unique_ptr<T, void (*)(T*)>(handle, dispose);
+}
+
+/// LLVM takes about 2 KB for each operation on a host register, and its register allocator's time grows with the blocks
+/// times the values that cross them.
+void refuseIfTooLarge(const ir::Function& function, ir::HostIsa isa) {
+  constexpr size_t kMostOperations = 900'000;
+  constexpr size_t kMostCrossings = 5'000'000;
+  const size_t registers = function.waveSize() / (isa == ir::HostIsa::Avx2 ? 8 : 16);
+  const size_t phis = std::ranges::count_if(
+      function.insts, [](const ir::Inst& inst) { return inst.op == ir::Op::Phi && inst.perLane; });
+  if (function.insts.size() * registers > kMostOperations || phis * registers * function.blocks.size() > kMostCrossings)
+    fail("it is too large to compile");
 }
 
 auto makeMachine(ir::HostIsa isa) {
@@ -86,6 +99,7 @@ std::string compileForHost(ir::Function function, const ir::Request& request) {
   ir::verify(function);
   if (request.product == ir::Product::IrText) return ir::print(function);
 
+  if (request.product == ir::Product::HostCode) refuseIfTooLarge(function, request.isa);
   const auto machine = makeMachine(request.isa);
   const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
   const auto module = owned(LLVMModuleCreateWithNameInContext("kernel", context.get()), LLVMDisposeModule);
@@ -98,12 +112,21 @@ std::string compileForHost(ir::Function function, const ir::Request& request) {
   if (request.product == ir::Product::LlvmText)
     return owned(LLVMPrintModuleToString(module.get()), LLVMDisposeMessage).get();
 
+  // The one warning that can arise is for a frame that outgrows a wave's stack.
+  bool warned = false;
+  LLVMContextSetDiagnosticHandler(
+      context.get(),
+      [](LLVMDiagnosticInfoRef info, void* flag) {
+        if (LLVMGetDiagInfoSeverity(info) <= LLVMDSWarning) *static_cast<bool*>(flag) = true;
+      },
+      &warned);
   char* problem = nullptr;
   LLVMMemoryBufferRef emitted = nullptr;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module.get(), LLVMObjectFile, &problem, &emitted) != 0) {
     throw Error(owned(problem, LLVMDisposeMessage).get());
   }
   const auto object = owned(emitted, LLVMDisposeMemoryBuffer);
+  if (warned) fail("its compiled code would need too large a stack");
   return link(binary::ElfFile(asBytes({LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted)})), function.traits);
 }
 

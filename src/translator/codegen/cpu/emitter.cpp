@@ -27,6 +27,7 @@ Emitter::Emitter(llvm::Module& module, const ir::Function& source, const ir::Req
   target_->addFnAttr(llvm::Attribute::NoRedZone);  // Rare calls are hidden in inline assembly.
   target_->addFnAttr("no-jump-tables", "true");
   target_->addFnAttr("no-builtins");
+  target_->addFnAttr("warn-stack-size", std::to_string(ir::kWaveStackSize / 2));
   target_->addFnAttr("prefer-vector-width", "512");
   target_->addFnAttr("min-legal-vector-width", "512");
   if (source.traits.flushDenormals) target_->addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
