@@ -92,7 +92,7 @@ struct MemoryAccess {
   uint8_t bytes = 4;   ///< For each lane. Loads of 1 or 2 bytes extend with zeros.
   Space space = Space::Global;
   AtomicOp atomic = AtomicOp::None;
-  bool coherent = false;  ///< Other waves' stores must become visible to it.
+  bool coherent = false;  ///< A load must see other waves' stores; a store may publish this wave's.
 
   [[nodiscard]] constexpr unsigned words() const { return (bytes + 3U) / 4; }
   [[nodiscard]] constexpr uint64_t encode() const { return std::bit_cast<uint64_t>(*this); }

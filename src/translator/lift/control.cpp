@@ -138,12 +138,21 @@ void addControl(Meanings& m) {
   // Every instruction completes before the next begins, and there are no caches, so waits and hints have no work.
   m.add(
       "s_nop v_nop ds_nop s_clause s_delay_alu s_setprio s_wakeup s_inst_prefetch s_set_inst_prefetch_distance "
-      "s_waitcnt s_waitcnt_{depctr,lgkmcnt,vscnt,vmcnt,expcnt} s_wait_{idle,alu,event} "
+      "s_waitcnt_{depctr,lgkmcnt,vmcnt,expcnt} s_wait_{idle,alu,event} "
       "s_wait_{load,store,sample,bvh,exp,ds,km}cnt s_wait_{load,store}cnt_dscnt s_{inc,dec}perflevel "
       "s_ttracedata s_ttracedata_imm s_icache_inv s_dcache_{inv,inv_vol,wb,wb_vol} s_gl1_inv s_version "
-      "s_prefetch_{inst,data}{,_pc_rel} s_buffer_prefetch_data buffer_gl0_inv buffer_wbl2 global_wb v_pipeflush "
+      "s_prefetch_{inst,data}{,_pc_rel} s_buffer_prefetch_data buffer_gl0_inv global_wb v_pipeflush "
       "v_clrexcp s_atc_probe{,_buffer} s_dcache_discard{,_x2}",
       nothing);
+  m.add("s_waitcnt", [](Wave& wave, const Instruction& i) {
+    if (wave.target().major >= 10 || i.text.find("vmcnt(0)") == std::string::npos) return;
+    if (!wave.awaitsLoad) wave.releasingPc = wave.nextPc;
+    wave.awaitsLoad = false;
+  });
+  m.add("s_waitcnt_vscnt buffer_wbl2", [](Wave& wave, const Instruction&) {
+    wave.releasingPc = wave.nextPc;
+    wave.awaitsLoad = false;
+  });
   addBranches(m);
   addServices(m);
 

@@ -140,6 +140,7 @@ Words fromEachPlace(const Places& places, Access access) {
 }
 
 void vectorLoad(Wave& wave, const Instruction& i, const Transfer& transfer) {
+  wave.awaitsLoad = true;
   const bool toLds = i.has("lds") || i.mnemonic.find("_lds_") != std::string::npos;
   const Places places = placesOf(wave, i, toLds ? 0 : 1);
   Words words = fromEachPlace(places, [&](const Place& place) { return load(wave, place, transfer.bytes); });
@@ -196,7 +197,8 @@ void moveBlock(Wave& wave, const Instruction& i) {
 
 void vectorStore(Wave& wave, const Instruction& i, const Transfer& transfer) {
   const bool dataFirst = i.mnemonic.starts_with("buffer");
-  const Places places = placesOf(wave, i, dataFirst ? 1 : 0);
+  Places places = placesOf(wave, i, dataFirst ? 1 : 0);
+  places.usual.coherent |= wave.releasingPc + i.size == wave.nextPc;
   const Words data = dataToStore(wave, i.operands[dataFirst ? 0 : 1], transfer);
   store(wave, places.usual, transfer.bytes, data);
   if (places.scratch) store(wave, *places.scratch, transfer.bytes, data);

@@ -70,6 +70,10 @@ class Wave {
 
   Mode mode;
   uint32_t nextPc = 0;
+  /// A store that releases is an ordinary one after a wait for earlier stores. Before gfx10 that wait is also the one
+  /// for loads, and counts only if no load needs it.
+  uint32_t releasingPc = 0;
+  bool awaitsLoad = false;
   uint64_t returnAddress = 0;  ///< For the call that ends this block, relative to the code's base.
 
   [[nodiscard]] const gpus::Target& target() const { return *object_.target(); }
