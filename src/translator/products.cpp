@@ -6,6 +6,7 @@
 #include "ir/passes/passes.h"
 #include "support/error.h"
 #include "translator/codegen/cpu/compile.h"
+#include "translator/codegen/nvptx/ptx.h"
 #include "translator/decode/decoder.h"
 #include "translator/isa_difference.h"
 #include "translator/lift/lift.h"
@@ -111,6 +112,8 @@ std::string make(const binary::CodeObject& object, const ir::Request& request) {
   const binary::Kernel& kernel = kernelOf(object, request);
   switch (request.product) {
     case ir::Product::Ir: return ir::serialize(forInterpreter(object, request));
+    case ir::Product::Ptx:
+      return nvptx::compile(lift(object, kernel), ir::PtxOptions::decode(request.options), request.optimize).encode();
     case ir::Product::IrText:
       if (request.variant != ir::Variant{}) return compileForHost(prepare(object, request), request);
       return fmt::format("{}: {}", kernel.name, ir::print(forInterpreter(object, request)));

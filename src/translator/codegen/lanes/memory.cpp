@@ -1,0 +1,284 @@
+// Range checks, unaligned addresses and atomics, in terms of the aligned transfers that every target has.
+
+#include "translator/codegen/lanes/memory.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace gfxrun::translator::lanes {
+namespace {
+
+using ir::AtomicOp;
+using ir::Space;
+using llvm::Value;
+using Rmw = llvm::AtomicRMWInst;
+
+constexpr unsigned kWidestTransfer = 16;
+constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
+
+std::optional<Rmw::BinOp> nativeForm(AtomicOp op) {
+  switch (op) {
+    case AtomicOp::Swap: return Rmw::Xchg;
+    case AtomicOp::Add: return Rmw::Add;
+    case AtomicOp::Sub: return Rmw::Sub;
+    case AtomicOp::SubClamp: return Rmw::USubSat;
+    case AtomicOp::SubIfFits: return Rmw::USubCond;
+    case AtomicOp::MinS: return Rmw::Min;
+    case AtomicOp::MinU: return Rmw::UMin;
+    case AtomicOp::MaxS: return Rmw::Max;
+    case AtomicOp::MaxU: return Rmw::UMax;
+    case AtomicOp::And: return Rmw::And;
+    case AtomicOp::Or: return Rmw::Or;
+    case AtomicOp::Xor: return Rmw::Xor;
+    case AtomicOp::Increment: return Rmw::UIncWrap;
+    case AtomicOp::Decrement: return Rmw::UDecWrap;
+    case AtomicOp::FMin: return Rmw::FMin;
+    case AtomicOp::FMax: return Rmw::FMax;
+    case AtomicOp::FAdd:
+    case AtomicOp::PackedAddF16:
+    case AtomicOp::PackedAddBf16: return Rmw::FAdd;
+    default: return std::nullopt;
+  }
+}
+
+class AccessEmitter {
+ public:
+  AccessEmitter(llvm::IRBuilder<>& builder, Target& target, const LaneAccess& access)
+      : b_(builder),
+        target_(target),
+        access_(access),
+        data_(std::span(access.operands).subspan(ir::kData)),
+        whole_{.space = access.what.space,
+               .address = access.operands[ir::kAddress],
+               .offset = access.what.offset,
+               .bytes = access.what.bytes,
+               .enabled = access.operands[ir::kMask],
+               .coherent = access.what.coherent,
+               .zeroes = access.uniform} {
+    locate();
+  }
+
+  Words emit() {
+    if (room_ != nullptr && (whole_.bytes <= 4 || access_.op == ir::Op::Atomic)) {
+      whole_.enabled = both(whole_.enabled, hasRoomFor(whole_.bytes));
+      room_ = nullptr;
+    }
+    if (access_.op == ir::Op::Atomic) return onlyIf(b_, whole_.enabled, zeros(), [&] { return atomic(); });
+
+    const unsigned natural = std::min(whole_.bytes & -whole_.bytes, kWidestTransfer);
+    // Another wave may be watching a flag of up to 8 bytes, and must not see half of it.
+    const bool mayBeFlag = whole_.bytes <= 8 && whole_.space != Space::Lds && (!isLoad() || whole_.coherent);
+    const bool splits = !mayBeFlag && (access_.alignment >= 4 || (isLoad() && whole_.bytes == 2));
+    const unsigned piece = splits ? std::min(natural, access_.alignment) : natural;
+    const bool aligned = access_.alignment >= piece;
+    if (aligned && room_ == nullptr) return inPieces(whole_, piece, data_);
+    if (isLoad() && whole_.bytes == 4) return {unalignedWord(whole_)};
+
+    Value* easy = aligned ? b_.getTrue() : isMultiple(whole_, piece);
+    if (room_ != nullptr) easy = both(easy, hasRoomFor(whole_.bytes));
+    const Words usual = inPieces(limitedTo(whole_, easy), piece, data_);
+    Value* hard = both(whole_.enabled, b_.CreateNot(easy));
+    if (room_ != nullptr) hard = both(hard, hasRoomFor(4));
+    return onlyIf(b_, hard, usual, [&] { return wordByWord(); });
+  }
+
+ private:
+  [[nodiscard]] bool isLoad() const { return access_.op == ir::Op::Load; }
+  Value* both(Value* a, Value* c) { return a == b_.getTrue() ? c : b_.CreateAnd(a, c); }
+  Value* plus(Value* a, int64_t n) { return b_.CreateAdd(a, llvm::ConstantInt::getSigned(a->getType(), n)); }
+  Value* widened(Value* a) { return b_.CreateZExt(a, b_.getInt64Ty()); }
+  Value* hasRoomFor(unsigned bytes) { return b_.CreateICmpSGE(room_, b_.getInt64(bytes)); }
+  Value* isMultiple(const Transfer& t, unsigned bytes) {
+    return b_.CreateIsNull(b_.CreateAnd(plus(b_.CreateTrunc(t.address, b_.getInt32Ty()), t.offset), bytes - 1));
+  }
+  Words zeros() { return Words(access_.what.words(), b_.getInt32(0)); }
+
+  Transfer limitedTo(Transfer transfer, Value* condition) {
+    transfer.enabled = both(transfer.enabled, condition);
+    return transfer;
+  }
+
+  void locate() {
+    Value* guest = whole_.address;
+    if (whole_.space == Space::Buffer) {
+      room_ = plus(b_.CreateSub(widened(access_.operands[ir::kLimit]), widened(guest)), -whole_.offset);
+      whole_.address = b_.CreateAdd(access_.operands[ir::kBase], widened(guest));
+      whole_.space = Space::Global;
+      whole_.zeroes = true;
+    } else if (whole_.space != Space::Global) {
+      whole_.address = target_.address(whole_.space, guest, access_.slot);
+    }
+    if (whole_.space == Space::Lds && (!isLoad() || access_.checksLdsLoads)) {
+      // Assembly kernels turn a lane's store off by sending it out of range.
+      whole_.enabled = both(whole_.enabled, b_.CreateICmpULT(plus(guest, whole_.offset), target_.ldsSize()));
+      whole_.zeroes = true;
+    }
+  }
+
+  Words inPieces(const Transfer& transfer, unsigned piece, std::span<Value* const> data) {
+    Words words;
+    for (unsigned done = 0; done < transfer.bytes; done += piece) {
+      Transfer part = transfer;
+      part.offset += static_cast<int32_t>(done);
+      part.bytes = piece;
+      const uint64_t shift = uint64_t{8} * (done % 4);
+      if (isLoad() && shift != 0) {
+        words.back() = b_.CreateOr(words.back(), b_.CreateShl(target_.load(part)[0], shift));
+      } else if (isLoad()) {
+        words.append(target_.load(part));
+      } else if (shift != 0) {
+        target_.store(part, Words{b_.CreateLShr(data[done / 4], shift)});
+      } else {
+        target_.store(part, data.subspan(done / 4, (piece + 3) / 4));
+      }
+    }
+    return words;
+  }
+
+  /// Joins the two aligned words that hold it. The second is loaded only if it holds a part, so it cannot fault.
+  Value* unalignedWord(const Transfer& transfer) {
+    Value* exact = plus(transfer.address, transfer.offset);
+    Value* skipped = b_.CreateAnd(b_.CreateTrunc(exact, b_.getInt32Ty()), 3);
+    Transfer first = transfer;
+    first.address = b_.CreateAnd(exact, llvm::ConstantInt::getSigned(exact->getType(), -4));
+    first.offset = 0;
+    Transfer second = limitedTo(first, b_.CreateIsNotNull(skipped));
+    second.offset = 4;
+    Value* low = target_.load(first)[0];
+    Value* high = target_.load(second)[0];
+    return b_.CreateIntrinsic(llvm::Intrinsic::fshr, {b_.getInt32Ty()}, {high, low, b_.CreateShl(skipped, 3)});
+  }
+
+  Words wordByWord() {
+    Words words;
+    for (unsigned word = 0; word < access_.what.words(); ++word) {
+      Transfer part = whole_;
+      part.offset += static_cast<int32_t>(4 * word);
+      part.bytes = std::min(whole_.bytes, 4U);
+      part.enabled = room_ != nullptr ? hasRoomFor(4 * word + 4) : b_.getTrue();
+      const auto data = isLoad() ? data_ : data_.subspan(word, 1);
+      if (access_.alignment >= 4 || part.bytes < 4) {
+        words.append(inPieces(part, std::min(access_.alignment, part.bytes), data));
+      } else if (isLoad()) {
+        words.push_back(unalignedWord(part));
+      } else {
+        Value* aligned = isMultiple(part, 4);
+        inPieces(limitedTo(part, aligned), 4, data);
+        inPieces(limitedTo(part, b_.CreateNot(aligned)), access_.alignment, data);
+      }
+    }
+    return words;
+  }
+
+  Value* operand(size_t index) {
+    if (whole_.bytes == 4) return data_[index];
+    return b_.CreateOr(widened(data_[2 * index]), b_.CreateShl(widened(data_[2 * index + 1]), 32));
+  }
+
+  Value* asNumber(Value* bits) {
+    switch (access_.what.atomic) {
+      case AtomicOp::PackedAddF16: return b_.CreateBitCast(bits, llvm::FixedVectorType::get(b_.getHalfTy(), 2));
+      case AtomicOp::PackedAddBf16: return b_.CreateBitCast(bits, llvm::FixedVectorType::get(b_.getBFloatTy(), 2));
+      case AtomicOp::FAdd:
+      case AtomicOp::FMin:
+      case AtomicOp::FMax:
+      case AtomicOp::CompareSwapFloat:
+        return b_.CreateBitCast(bits, whole_.bytes == 4 ? b_.getFloatTy() : b_.getDoubleTy());
+      default: return bits;
+    }
+  }
+
+  Value* compareSwap(Value* pointer, Value* expected, Value* wanted) {
+    return b_.CreateExtractValue(b_.CreateAtomicCmpXchg(pointer, expected, wanted, {}, kRelaxed, kRelaxed), 0);
+  }
+
+  Value* updated(Value* old) {
+    if (access_.what.atomic == AtomicOp::FAdd) {
+      return b_.CreateBitCast(b_.CreateFAdd(asNumber(old), asNumber(operand(0))), old->getType());
+    }
+    if (access_.what.atomic == AtomicOp::ReverseSub) return b_.CreateSub(operand(0), old);
+    if (access_.what.atomic == AtomicOp::MaskOr) {
+      return b_.CreateOr(b_.CreateAnd(old, b_.CreateNot(operand(0))), operand(1));
+    }
+    return b_.CreateSelect(b_.CreateFCmpOEQ(asNumber(old), asNumber(operand(1))), operand(0), old);
+  }
+
+  Value* retryUntilUnchanged(Value* pointer, llvm::Type* type) {
+    llvm::BasicBlock* before = b_.GetInsertBlock();
+    auto* again = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    auto* done = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    b_.CreateBr(again);
+    b_.SetInsertPoint(again);
+    llvm::PHINode* guess = b_.CreatePHI(type, 2);
+    Value* old = compareSwap(pointer, guess, updated(guess));
+    guess->addIncoming(llvm::Constant::getNullValue(type), before);
+    guess->addIncoming(old, again);
+    b_.CreateCondBr(b_.CreateOr(b_.CreateICmpEQ(old, guess), b_.CreateICmpEQ(updated(old), old)), done, again);
+    b_.SetInsertPoint(done);
+    return old;
+  }
+
+  /// A denormal cannot change the rounded sum with a term of 2^-100 or more, nor can that sum be one.
+  Value* addKeepingDenormals(Value* pointer) {
+    constexpr uint32_t kSafeTerm = (127 - 100) << 23;
+    Value* isTiny = b_.CreateICmpULT(b_.CreateAnd(operand(0), INT32_MAX), b_.getInt32(kSafeTerm));
+    const Words usual = onlyIf(b_, b_.CreateNot(isTiny), zeros(), [&] { return Words{natively(Rmw::FAdd, pointer)}; });
+    return onlyIf(b_, isTiny, usual, [&] { return Words{retryUntilUnchanged(pointer, b_.getInt32Ty())}; })[0];
+  }
+
+  Value* natively(Rmw::BinOp form, Value* pointer) {
+    Value* old = b_.CreateAtomicRMW(form, pointer, asNumber(operand(0)), {}, kRelaxed);
+    return b_.CreateBitCast(old, b_.getIntNTy(8 * whole_.bytes));
+  }
+
+  Words atomic() {
+    Value* pointer = target_.pointer(whole_.space, plus(whole_.address, whole_.offset));
+    Value* old = nullptr;
+    if (access_.what.atomic == AtomicOp::FAdd && whole_.bytes == 4 && target_.losesDenormalSums(whole_.space)) {
+      old = addKeepingDenormals(pointer);
+    } else if (const auto form = nativeForm(access_.what.atomic)) {
+      old = natively(*form, pointer);
+    } else if (access_.what.atomic == AtomicOp::CompareSwap) {
+      Value* expected = operand(1);
+      old = compareSwap(pointer, expected, operand(0));
+    } else {
+      old = retryUntilUnchanged(pointer, b_.getIntNTy(8 * whole_.bytes));
+    }
+    if (whole_.bytes == 4) return {old};
+    return {b_.CreateTrunc(old, b_.getInt32Ty()), b_.CreateTrunc(b_.CreateLShr(old, 32), b_.getInt32Ty())};
+  }
+
+  llvm::IRBuilder<>& b_;
+  Target& target_;
+  const LaneAccess& access_;
+  std::span<Value* const> data_;
+  Transfer whole_;
+  Value* room_ = nullptr;  ///< The bytes from the address to a buffer's end, which may be negative.
+};
+
+}  // namespace
+
+Words onlyIf(llvm::IRBuilder<>& builder, Value* condition, const Words& otherwise, llvm::function_ref<Words()> body) {
+  llvm::BasicBlock* before = builder.GetInsertBlock();
+  auto* inside = llvm::BasicBlock::Create(builder.getContext(), "", before->getParent());
+  auto* after = llvm::BasicBlock::Create(builder.getContext(), "", before->getParent());
+  builder.CreateCondBr(condition, inside, after);
+  builder.SetInsertPoint(inside);
+  Words words = body();
+  llvm::BasicBlock* last = builder.GetInsertBlock();
+  builder.CreateBr(after);
+  builder.SetInsertPoint(after);
+  for (size_t word = 0; word < words.size(); ++word) {
+    llvm::PHINode* phi = builder.CreatePHI(words[word]->getType(), 2);
+    phi->addIncoming(words[word], last);
+    phi->addIncoming(otherwise[word], before);
+    words[word] = phi;
+  }
+  return words;
+}
+
+Words emitAccess(llvm::IRBuilder<>& builder, Target& target, const LaneAccess& access) {
+  return AccessEmitter(builder, target, access).emit();
+}
+
+}  // namespace gfxrun::translator::lanes

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "ir/ptx_protocol.h"
+#include "translator/codegen/lanes/target.h"
+
+namespace gfxrun::translator::nvptx {
+
+/// Whether PTX has an instruction for a composite operation.
+bool isNative(const ir::Inst& inst);
+
+/// A warp that runs one wave. The builder stands at the start of an entry whose parameter begins with
+/// ir::PtxParameters, and is left after the code that finds the wave's place in the grid.
+std::unique_ptr<lanes::Target> makeWarp(const ir::Function& function, ir::PtxOptions options,
+                                        llvm::IRBuilder<>& builder);
+
+/// Empty for a product that tensor cores would round coarsely, or that is too small for them.
+lanes::WordsBySlot multiplyOnTensorCores(const ir::MatrixProduct& product, const lanes::WordsBySlot& operands,
+                                         lanes::Exchange& exchange);
+
+}  // namespace gfxrun::translator::nvptx
