@@ -1,38 +1,35 @@
 #include "cli/cuda_check.h"
 
-#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
+#include <cstring>
+
+#include "engine/cuda/driver.h"
 #include "support/error.h"
+#include "support/file_descriptor.h"
 
 namespace gfxrun::cli {
-namespace {
-
-enum CudaState : int { Ready, NoDriver, NoCard };
-
-CudaState probeCuda() {
-  void* driver = ::dlopen("libcuda.so.1", RTLD_NOW);
-  if (driver == nullptr) return NoDriver;
-  const auto initialize = reinterpret_cast<int (*)(unsigned)>(::dlsym(driver, "cuInit"));
-  const auto countDevices = reinterpret_cast<int (*)(int*)>(::dlsym(driver, "cuDeviceGetCount"));
-  if (initialize == nullptr || countDevices == nullptr) return NoDriver;
-  int count = 0;
-  return initialize(0) == 0 && countDevices(&count) == 0 && count > 0 ? Ready : NoCard;
-}
-
-}  // namespace
 
 void requireCudaCard() {
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) return;  // The engine checks again when it starts.
+  const FileDescriptor answer(ends[0]);
   // In a child, because the driver starts threads, and they would take the signals that we pass on to the program.
   const pid_t child = ::fork();
-  if (child == 0) ::_exit(probeCuda());
-  int status = 0;
-  if (child < 0 || ::waitpid(child, &status, 0) != child) return;  // The engine checks again when it starts.
-  if (WIFEXITED(status) && WEXITSTATUS(status) == NoDriver) {
-    fail("--engine cuda needs NVIDIA's driver, but libcuda.so.1 was not found; leave the option out to run on the CPU");
+  if (child == 0) {
+    try {
+      const engine::cuda::Driver driver;
+    } catch (const Error& error) {
+      ::_exit(::write(ends[1], error.what(), std::strlen(error.what())) > 0 ? 0 : 1);
+    }
+    ::_exit(0);
   }
-  if (status != 0) fail("--engine cuda needs an NVIDIA card, but the CUDA driver finds none; try nvidia-smi");
+  ::close(ends[1]);
+  std::array<char, 512> complaint{};
+  if (child < 0 || ::waitpid(child, nullptr, 0) != child) return;
+  if (::read(answer.get(), complaint.data(), complaint.size() - 1) > 0) throw Error(complaint.data());
 }
 
 }  // namespace gfxrun::cli

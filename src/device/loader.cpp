@@ -47,13 +47,14 @@ uint64_t symbolAddress(const binary::Symbol& symbol, uint64_t base, const Loaded
       fmt::format("a code object needs the symbol {}, which nothing defines", terminalSafe(demangle(symbol.name))));
 }
 
-void relocate(const binary::Relocation& relocation, const Block& image, const LoadedCode::Resolver& resolve) {
+void relocate(const binary::Relocation& relocation, const Block& image, std::byte* contents,
+              const LoadedCode::Resolver& resolve) {
   const uint64_t place = image.base() + relocation.address;
   const auto store = [&](auto value) {
     if (relocation.address > image.size() || image.size() - relocation.address < sizeof value) {
       fail("damaged: a relocation at {:#x} lies outside the image", relocation.address);
     }
-    std::memcpy(pointerTo(place), &value, sizeof value);
+    std::memcpy(contents + relocation.address, &value, sizeof value);
   };
   const uint64_t target =
       (relocation.symbol ? symbolAddress(*relocation.symbol, image.base(), resolve) : 0) + relocation.addend;
@@ -82,10 +83,15 @@ LoadedCode::LoadedCode(AddressSpace& space, engine::MemoryMap& map, engine::Engi
       executable(executable),
       origin{addressOf(object.elf().bytes().data()), object.elf().bytes().size()},
       image_(space, map, checkedImageSize(object, agent), engine::RegionKind::Code) {
+  std::vector<std::byte> forCard(map.isOnCard(base()) ? size() : 0);
+  std::byte* contents = forCard.empty() ? pointerTo<std::byte>(base()) : forCard.data();
   for (const binary::Segment& segment : object.elf().segments()) {
-    if (segment.type == PT_LOAD) std::ranges::copy(segment.contents, pointerTo<std::byte>(base() + segment.address));
+    if (segment.type == PT_LOAD) std::ranges::copy(segment.contents, contents + segment.address);
   }
-  for (const binary::Relocation& relocation : object.elf().dynamicRelocations()) relocate(relocation, image_, resolve);
+  for (const binary::Relocation& relocation : object.elf().dynamicRelocations()) {
+    relocate(relocation, image_, contents, resolve);
+  }
+  if (!forCard.empty()) map.card()->copy(base(), addressOf(contents), size());
   const PosixSignalsBlocked inEngineThreads;
   module_ = engine.loadModule(object.elf().bytes(), base());
 }

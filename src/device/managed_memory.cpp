@@ -12,7 +12,13 @@ void ManagedMemory::share(uint64_t base, uint64_t size) {
   const std::lock_guard lock(mutex_);
   if (const auto known = map_.find(base); known && known->kind != engine::RegionKind::LockedHost) return;
   auto overlap = rangeHolding(shared_, base);
-  if (overlap != shared_.end() && base + size <= overlap->first + overlap->second.size) return;
+  if (overlap != shared_.end() && base + size <= overlap->first + overlap->second.size) {
+    if (map_.card() == nullptr) return;
+    // These may be new pages at an old address, which the card must pin afresh.
+    const engine::Region region = hostRegion(overlap->first, overlap->second.size);
+    map_.card()->removed(region);
+    return map_.card()->added(region);
+  }
 
   // Programs unmap such memory without notice, so an overlap may be stale or may be in use: keep the union, as far
   // as it is still there.

@@ -21,6 +21,21 @@ uint64_t mappedSize(const Pool& pool, uint64_t size) {
   return roundUp(size, kPageSize) + (pool.owner->isGpu() ? kDeviceSlack : kPageSize);
 }
 
+uint64_t takePages(AddressSpace& space, const engine::MemoryMap& map, uint64_t size, bool onGpu) {
+  if (!onGpu || map.card() == nullptr) return space.allocate(size);
+  const uint64_t base = map.card()->allocate(size);
+  if (base == 0) {
+    throw Refusal(HSA_STATUS_ERROR_OUT_OF_RESOURCES,
+                  fmt::format("the NVIDIA card has no room for {} more bytes", size));
+  }
+  return base;
+}
+
+void returnPages(AddressSpace& space, const engine::MemoryMap& map, uint64_t base, uint64_t size) {
+  if (map.isOnCard(base)) return map.card()->release(base);
+  space.release(base, size);
+}
+
 /// Has the kernel do the copy, so that a bad host pointer is an error and not a crash in the runtime's thread.
 void copyChecked(uint64_t destination, uint64_t source, uint64_t size) {
   for (uint64_t done = 0; done < size;) {
@@ -64,20 +79,20 @@ engine::Region hostRegion(uint64_t base, uint64_t size) {
 Block::Block(AddressSpace& space, engine::MemoryMap& map, uint64_t size, engine::RegionKind kind)
     : space_(space), map_(map) {
   const uint64_t mapped = roundUp(size, kPageSize) + kPageSize;
-  const uint64_t base = space.allocate(mapped);
+  const uint64_t base = takePages(space, map, mapped, kind == engine::RegionKind::Code);
   region_ = {base, size, base, mapped, kind};
   map.add(region_);
 }
 
 Block::~Block() {
   map_.remove(region_.base, region_.size);
-  space_.release(region_.mappedBase, region_.mappedSize);
+  returnPages(space_, map_, region_.mappedBase, region_.mappedSize);
 }
 
 uint64_t Memory::allocate(const Pool& pool, uint64_t size) {
   Charge charge(pool, size);
   const uint64_t mapped = mappedSize(pool, size);
-  const uint64_t base = space_.allocate(mapped);
+  const uint64_t base = takePages(space_, map_, mapped, pool.owner->isGpu());
   map_.add({base, size, base, mapped, pool.owner->isGpu() ? engine::RegionKind::Device : engine::RegionKind::Host});
   if (auto* monitor = check::Monitor::active()) monitor->allocations.add(base, size, pool.owner->gpuOrdinal());
   const std::lock_guard lock(mutex_);
@@ -106,7 +121,7 @@ void Memory::free(uint64_t base) {
   for (const FreeNotice& notice : record.notices) notice.callback(pointerTo(notice.address), notice.userData);
   if (auto* monitor = check::Monitor::active()) monitor->allocations.remove(base);
   map_.remove(base, record.allocation.size);
-  space_.release(base, mappedSize(*record.allocation.pool, record.allocation.size));
+  returnPages(space_, map_, base, mappedSize(*record.allocation.pool, record.allocation.size));
 }
 
 void Memory::lock(const Pool& pool, uint64_t base, uint64_t size) {
@@ -199,11 +214,32 @@ void Memory::copy(uint64_t destination, uint64_t source, uint64_t size) {
   const bool ourDestination = isOurs("copy's destination", destination, size);
   const bool ourSource = isOurs("copy's source", source, size);
   if (auto* monitor = check::Monitor::active()) monitor->allocations.markWritten(destination, size);
+  if (map_.isOnCard(destination) || map_.isOnCard(source)) {
+    if (!ourDestination || !ourSource) return copyThroughStaging(destination, source, size);
+    return map_.card()->copy(destination, source, size);
+  }
   if (ourDestination) preferHugePages(destination, size);
   if (ourDestination && ourSource) {
     std::memmove(pointerTo(destination), pointerTo(source), size);
   } else {
     copyChecked(destination, source, size);
+  }
+}
+
+// The driver would crash on a bad pointer, and refuses a range that is pinned only in part.
+void Memory::copyThroughStaging(uint64_t destination, uint64_t source, uint64_t size) {
+  constexpr uint64_t kStagingSize = 4 << 20;
+  const std::lock_guard lock(stagingMutex_);
+  if (!staging_) staging_.emplace(space_, map_, kStagingSize, engine::RegionKind::Runtime);
+  for (uint64_t done = 0; done < size; done += kStagingSize) {
+    const uint64_t piece = std::min(size - done, kStagingSize);
+    if (map_.isOnCard(source)) {
+      map_.card()->copy(staging_->base(), source + done, piece);
+      copyChecked(destination + done, staging_->base(), piece);
+    } else {
+      copyChecked(staging_->base(), source + done, piece);
+      map_.card()->copy(destination + done, staging_->base(), piece);
+    }
   }
 }
 
@@ -213,6 +249,7 @@ void Memory::fill(uint64_t destination, uint32_t value, uint64_t count) {
   require(map_.find(destination).has_value(), HSA_STATUS_ERROR_INVALID_ALLOCATION);
   checkRange("filled range", destination, count * sizeof value);
   if (auto* monitor = check::Monitor::active()) monitor->allocations.markWritten(destination, count * sizeof value);
+  if (map_.isOnCard(destination)) return map_.card()->fill(destination, value, count);
   std::fill_n(pointerTo<uint32_t>(destination), count, value);
 }
 

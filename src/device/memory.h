@@ -23,7 +23,8 @@ struct Allocation {
   std::vector<const Agent*> guests;  ///< Agents that were given access.
 };
 
-/// Zeroed memory of the runtime's own that kernels may touch: loaded code, or a queue.
+/// Zeroed memory of the runtime's own that kernels may touch: loaded code, or a queue. Code lies on the card, if
+/// kernels run on one.
 class Block {
  public:
   Block(AddressSpace& space, engine::MemoryMap& map, uint64_t size, engine::RegionKind kind);
@@ -83,12 +84,15 @@ class Memory {
   /// Whether the range is the runtime's memory, as opposed to the host's. Refuses one that is neither.
   bool isOurs(const char* role, uint64_t base, uint64_t size) const;
   Record* recordAt(uint64_t address) const;
+  void copyThroughStaging(uint64_t destination, uint64_t source, uint64_t size);
 
   AddressSpace& space_;
   engine::MemoryMap& map_;
   mutable std::mutex mutex_;
   mutable std::multimap<uint64_t, Record> records_;  ///< By base.
   uint64_t hugeBytes_ = 0;
+  std::mutex stagingMutex_;
+  std::optional<Block> staging_;
 };
 
 /// Whether the process has something mapped at every page of the range.

@@ -1,7 +1,9 @@
 #include "device/queue.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
+#include <thread>
 
 #include "check/monitor.h"
 #include "device/clock.h"
@@ -40,7 +42,8 @@ Queue::Queue(Runtime& runtime, const Agent& agent, uint32_t size, hsa_queue_type
       agent_(agent),
       onError_(std::move(onError)),
       block_(runtime.addressSpace, runtime.memoryMap, kPageSize + size * kPacketSize, engine::RegionKind::Runtime),
-      doorbell_(runtime.signals.create(-1)) {
+      doorbell_(runtime.signals.create(-1)),
+      stream_(runtime.engine().openStream()) {
   static_assert(sizeof(Packet) == kPacketSize);
   amd_queue_t& queue = abi();
   queue.hsa_queue = {.type = type,
@@ -102,10 +105,12 @@ Queue::Packet& Queue::packetAt(uint64_t index) const {
 void Queue::work() {
   Signal* const doorbell[] = {&doorbell_};
   const auto writeIndex = std::atomic_ref(const_cast<uint64_t&>(abi().write_dispatch_id));
-  for (uint64_t index = 0;; ++index) {
+  const auto isRung = [&](uint64_t index) {
+    return doorbell_.value().load() >= static_cast<int64_t>(index) && writeIndex.load() > index;
+  };
+  for (uint64_t index = 0, retired = 0;; ++index) {
     Packet& packet = packetAt(index);
-    await(doorbell,
-          [&] { return doorbell_.value().load() >= static_cast<int64_t>(index) && writeIndex.load() > index; });
+    await(doorbell, [&] { return isRung(index); });
     // Another producer's doorbell may have overtaken this packet's header.
     while (
         !waitUntil(doorbell, [&] { return stopped_ || packet.type() != HSA_PACKET_TYPE_INVALID; }, kHeaderPollTicks)) {
@@ -119,9 +124,29 @@ void Queue::work() {
     } catch (const std::exception& error) {
       report({.kind = engine::FaultKind::Internal, .message = error.what()});
     }
+    if (stream_ && !stream_->isIdle()) {
+      const bool mayGoOn = packet.barrier.completion_signal.handle == 0 && stream_->takesMore() &&
+                           index + 1 - retired < abi().hsa_queue.size;
+      awaitLaunches([&] {
+        return mayGoOn && isRung(index + 1) && packetAt(index + 1).type() == HSA_PACKET_TYPE_KERNEL_DISPATCH;
+      });
+      if (!stream_->isIdle() && !stopped_) continue;
+    }
     const std::lock_guard lock(retiring_);
     if (stopped_) return;
-    retire(packet, index, start);
+    for (; retired <= index; ++retired) retire(packetAt(retired), retired, start);
+  }
+}
+
+// A card cannot wake this thread, so it is asked: all the time at first, then less often the longer it takes.
+void Queue::awaitLaunches(const std::function<bool()>& hasMoreToStart) {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  while (!stopped_ && !stream_->isIdle() && !hasMoreToStart()) {
+    if (const auto fault = stream_->poll()) report(*fault);
+    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
+    if (waited > 2ms && !stream_->isIdle())
+      std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 128, 500us));
   }
 }
 
@@ -190,7 +215,7 @@ void Queue::dispatch(const hsa_kernel_dispatch_packet_t& packet, uint64_t index)
     throw Refusal(HSA_STATUS_ERROR_INVALID_ALLOCATION,
                   fmt::format("a launch asks for {} bytes of LDS; a work-group can have {}", launch.ldsSize, kLdsSize));
   }
-  if (const auto fault = runtime_.engine().run(launch)) report(*fault);
+  if (const auto fault = stream_ ? stream_->start(launch) : runtime_.engine().run(launch)) report(*fault);
 }
 
 void Queue::awaitBarrier(const hsa_barrier_and_packet_t& packet, bool needsAll) {

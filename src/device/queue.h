@@ -22,7 +22,8 @@ class Runtime;
 inline constexpr uint32_t kMinQueueSize = 64;
 inline constexpr uint32_t kMaxQueueSize = 128 << 10;
 
-/// A ring of AQL packets and the thread that works through it, one packet at a time.
+/// A ring of AQL packets and the thread that works through it, one packet at a time. On a real card it starts
+/// a launch while earlier ones run, unless someone waits for one of them.
 class Queue : public std::enable_shared_from_this<Queue> {
  public:
   using ErrorCallback = std::function<void(hsa_status_t, hsa_queue_t*)>;
@@ -53,6 +54,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   [[nodiscard]] Packet& packetAt(uint64_t index) const;
   void execute(const Packet& packet, uint64_t index);
   void dispatch(const hsa_kernel_dispatch_packet_t& packet, uint64_t index);
+  void awaitLaunches(const std::function<bool()>& hasMoreToStart);
   void awaitBarrier(const hsa_barrier_and_packet_t& packet, bool needsAll);
   /// A wait that holds up the program, and so may be a hang.
   void awaitInPacket(std::span<Signal* const> signals, const std::function<bool()>& done);
@@ -67,6 +69,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   ErrorCallback onError_;
   Block block_;  ///< The amd_queue_t in the first page, then the ring.
   Signal& doorbell_;
+  std::unique_ptr<engine::Stream> stream_;  ///< Null when kernels run on the host.
   std::mutex retiring_;
   std::atomic<bool> stopped_ = false;
   bool failed_ = false;  ///< Packets are then retired without being run, so that nobody waits for ever.

@@ -8,9 +8,12 @@
 namespace gfxrun::device {
 namespace {
 
-std::unique_ptr<engine::Engine> startEngine(const Runtime::EngineFactory& makeEngine, const engine::MemoryMap& map) {
+std::unique_ptr<engine::Engine> startEngine(const Runtime::EngineFactory& makeEngine, engine::MemoryMap& map) {
   const PosixSignalsBlocked inEngineThreads;
-  return makeEngine({.memory = &map, .interrupt = Sleeper::wakeAll});
+  auto engine = makeEngine({.memory = &map, .interrupt = Sleeper::wakeAll});
+  map.attach(engine->cardMemory());
+  if (map.card() != nullptr) spinLongerInWaits();
+  return engine;
 }
 
 }  // namespace

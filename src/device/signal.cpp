@@ -18,7 +18,7 @@ namespace {
 
 constexpr uint64_t kSlabSize = 256 << 10;
 // About what a sleep and a wake-up cost, so that spinning first never more than doubles the cost of a wait.
-constexpr uint64_t kSpinTicks = 15'000;
+std::atomic<uint64_t> spinTicks = 15'000;
 constexpr uint64_t kPollTicks = 1'000'000;
 
 // All sleepers share one futex, which lets a thread wait for several signals and a kernel's interrupt reach them
@@ -129,11 +129,16 @@ void Sleeper::sleep(uint64_t deadline) const {
   futex(FUTEX_WAIT_BITSET, epoch_, deadline == kForever ? nullptr : &time, channels_ != 0 ? channels_ : 1);
 }
 
+void spinLongerInWaits() {
+  constexpr uint64_t kLongSpinTicks = 500'000;
+  spinTicks = kLongSpinTicks;
+}
+
 bool waitUntil(std::span<Signal* const> signals, const std::function<bool()>& done, uint64_t timeout) {
   if (done()) return true;
   const uint64_t start = systemTicks();
   const uint64_t deadline = timeout > kForever - start ? kForever : start + timeout;
-  for (const uint64_t spinEnd = std::min(deadline, start + kSpinTicks); systemTicks() < spinEnd;) {
+  for (const uint64_t spinEnd = std::min(deadline, start + spinTicks); systemTicks() < spinEnd;) {
     _mm_pause();
     if (done()) return true;
   }

@@ -120,6 +120,8 @@ class Sleeper {
 /// Waits until `done` says so, asking it again whenever one of the signals changes. Returns its last answer.
 /// `timeout` is in system ticks.
 bool waitUntil(std::span<Signal* const> signals, const std::function<bool()>& done, uint64_t timeout = kForever);
+/// For when kernels run elsewhere: the host's cores are then free, and a wake-up costs more than most launches.
+void spinLongerInWaits();
 
 /// Tells the checks' watchdog that `what` waits for these signals, for as long as the ticket lasts.
 check::Watchdog::Ticket noteWait(check::Monitor& monitor, std::string what, check::HostStack origin,

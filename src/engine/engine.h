@@ -61,6 +61,20 @@ struct Host {
   std::function<void()> interrupt;
 };
 
+/// One queue's launches on a real card, which runs them in order while the queue reads on.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// The launch's packet and arguments must stay as they are until the stream is idle.
+  virtual std::optional<Fault> start(const Launch& launch) = 0;
+  /// Notices launches that have ended, and passes on their interrupts. Never waits.
+  virtual std::optional<Fault> poll() = 0;
+  [[nodiscard]] virtual bool isIdle() const = 0;
+  /// Whether a launch may be started behind a running one.
+  [[nodiscard]] virtual bool takesMore() const = 0;
+};
+
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -71,6 +85,10 @@ class Engine {
   /// Runs a launch to its end. Each queue calls this from its own thread, and their launches make progress
   /// side by side.
   virtual std::optional<Fault> run(const Launch& launch) = 0;
+
+  /// Both are null for an engine that runs on the host.
+  virtual std::unique_ptr<Stream> openStream() { return nullptr; }
+  virtual CardMemory* cardMemory() { return nullptr; }
 
   /// Writes the statistics and the trace, if they were asked for. May be called more than once.
   virtual void flushReports() = 0;

@@ -57,8 +57,10 @@ Fault explain(const WaveFault& fault, const CodePlace& place, const binary::Kern
   const auto [x, y, z] = fault.group;
   std::string where =
       fmt::format("in kernel {}\n{}", terminalSafe(demangle(kernel.name)), describeLines(place, fault.pc));
-  where += fmt::format("  by work-item ({}, {}, {}) of group ({}, {}, {})\n", fault.workItem[0], fault.workItem[1],
-                       fault.workItem[2], x, y, z);
+  if (fault.knowsWorkItem) {
+    where += fmt::format("  by work-item ({}, {}, {}) of group ({}, {}, {})\n", fault.workItem[0], fault.workItem[1],
+                         fault.workItem[2], x, y, z);
+  }
 
   const auto report = [&](FaultKind kind, std::string_view what, std::string_view advice) {
     return Fault{kind, fmt::format("gfxrun: {} {}  {}", what, where, advice), fault.address};

@@ -23,6 +23,7 @@ struct WaveFault {
   ir::Space space = ir::Space::Global;
   uint64_t address = 0;
   unsigned bytes = 0;
+  bool knowsWorkItem = true;
 };
 
 using check::SourceFrame;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "engine/cuda/listing.h"
 #include "engine/settings.h"
 #include "engine/translator_client.h"
 #include "support/error.h"
@@ -29,8 +30,8 @@ std::vector<std::string> findKernelProblems(std::span<const std::byte> elf, std:
 }
 
 std::string makeListing(ListingForm form, std::span<const ChosenKernels> objects) {
-  constexpr std::array kProducts{ir::Product::AssemblyText, ir::Product::IrText, ir::Product::LlvmText,
-                                 ir::Product::Ptx};
+  if (form == ListingForm::Ptx) return cuda::makeModule(objects);
+  constexpr std::array kProducts{ir::Product::AssemblyText, ir::Product::IrText, ir::Product::LlvmText};
   std::string text;
   for (const ChosenKernels& chosen : objects) {
     const ObjectCode code(chosen.elf);

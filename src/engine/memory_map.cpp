@@ -18,6 +18,7 @@ uint64_t distance(const Region& region, uint64_t address) {
 }  // namespace
 
 void MemoryMap::add(const Region& region) {
+  if (card_ != nullptr) card_->added(region);
   const std::unique_lock lock(mutex_);
   if (region.kind == RegionKind::LockedHost) {
     largestLocked_ = std::max(largestLocked_, region.mappedSize);
@@ -28,13 +29,15 @@ void MemoryMap::add(const Region& region) {
 }
 
 void MemoryMap::remove(uint64_t base, uint64_t size) {
-  const std::unique_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   for (auto* regions : {&locked_, &exclusive_}) {
     for (auto it = regions->upper_bound(base); it != regions->begin();) {
       --it;
       if (it->second.base == base && it->second.size == size) {
-        regions->erase(it);
+        const Region region = regions->extract(it).mapped();
         generation_.fetch_add(1, std::memory_order_release);
+        lock.unlock();
+        if (card_ != nullptr) card_->removed(region);
         return;
       }
       if (regions == &locked_ ? base - it->first > largestLocked_ : !maps(it->second, base)) break;

@@ -6,6 +6,8 @@
 #include <optional>
 #include <shared_mutex>
 
+#include "engine/card_memory.h"
+
 namespace gfxrun::engine {
 
 enum class RegionKind : uint8_t {
@@ -30,6 +32,12 @@ struct Region {
 /// report without a signal handler in the program's process. Safe to use from any thread.
 class MemoryMap {
  public:
+  /// Before the first region is added. From then on the card is told of every change.
+  void attach(CardMemory* card) { card_ = card; }
+  /// Null when kernels run on the host.
+  [[nodiscard]] CardMemory* card() const { return card_; }
+  [[nodiscard]] bool isOnCard(uint64_t address) const { return card_ != nullptr && card_->holds(address); }
+
   void add(const Region& region);
   /// Removes one region that was added with this base and size.
   void remove(uint64_t base, uint64_t size);
@@ -41,6 +49,7 @@ class MemoryMap {
   [[nodiscard]] uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
 
  private:
+  CardMemory* card_ = nullptr;
   mutable std::shared_mutex mutex_;
   std::multimap<uint64_t, Region> exclusive_;  ///< By mappedBase.
   std::multimap<uint64_t, Region> locked_;     ///< By mappedBase; these may nest.

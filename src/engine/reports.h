@@ -31,6 +31,7 @@ class Reports {
   void addTranslation(KernelName kernel, std::string_view what, Clock::time_point start, Clock::time_point end);
   void addCopy(uint64_t bytes, Clock::time_point start, Clock::time_point end);
   void flush();
+  [[nodiscard]] bool timesLaunches() const { return keepsStats_ || keepsTrace_; }
 
  private:
   struct Totals {

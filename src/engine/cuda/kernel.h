@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "engine/cuda/memory.h"
+#include "engine/engine.h"
+#include "engine/reports.h"
+#include "engine/translator_client.h"
+#include "ir/ptx_protocol.h"
+
+namespace gfxrun::engine::cuda {
+
+/// Through the cache. A kernel gets the scratch that its descriptor asks for, if that is more than `options` has.
+ir::PtxKernel translate(TranslatorClient& translator, const ObjectCode& code, const binary::Kernel& kernel,
+                        ir::PtxOptions options, bool optimize);
+
+/// What all of a process's launches share.
+struct Shared {
+  Host host;
+  bool optimize;
+  TranslatorClient translator;
+  Memory memory;
+};
+
+/// One kernel, in those of its forms that launches have needed.
+class Kernel {
+ public:
+  Kernel(Shared& shared, std::shared_ptr<const ObjectCode> object, const binary::Kernel& kernel)
+      : code(std::move(object)), source(kernel), shared_(shared) {}
+  ~Kernel();
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+
+  struct Ready {
+    Handle function;
+    unsigned threads;
+    uint32_t kernargBytes;
+  };
+  /// Translates and loads it, unless that was done. `arguments` reach as far as their memory does.
+  Ready prepare(const Context& cuda, const Launch& launch, std::span<const std::byte> arguments);
+
+  [[nodiscard]] KernelName name() const { return {source.name, code->object().targetId().processor}; }
+
+  const std::shared_ptr<const ObjectCode> code;
+  const binary::Kernel& source;
+
+ private:
+  struct Form {
+    ir::PtxKernel ptx;
+    std::map<unsigned, Handle> functions;  ///< By the most threads that a block of each can have.
+  };
+
+  Form& formFor(ir::PtxOptions options);
+  Handle load(const Context& cuda, Form& form, unsigned threads);
+
+  Shared& shared_;
+  std::mutex mutex_;
+  std::map<uint32_t, Form> forms_;
+  std::vector<Handle> modules_;
+};
+
+/// The most blocks of one CUDA launch.
+inline constexpr std::array<uint32_t, 3> kMostBlocks{INT32_MAX, UINT16_MAX, UINT16_MAX};
+/// Shared memory beyond a launch's LDS, for kernels that fetch ahead past its end.
+inline constexpr uint32_t kLdsSlack = 256;
+
+}  // namespace gfxrun::engine::cuda
