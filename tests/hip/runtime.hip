@@ -371,3 +371,5 @@ TEST_CASE(faults, wild_store) { expectFault("store", {"wild_store", "global_stor
 TEST_CASE(faults, wild_load) { expectFault("load", {"wild_load", "global_load_", "0x0*123456789000"}); }
 TEST_CASE(faults, trap) { expectFault("trap", {"trapping", "s_trap", "0x[0-9a-f]+"}); }
 TEST_CASE(faults, assertion) { expectFault("assertion", {"threadIdx.x < limit", "asserting", "s_trap"}); }
+// An NVIDIA card does not tell the instruction or the address.
+TEST_CASE(card_faults, wild_store) { expectFault("store", {"fault in kernel wild_store", "gfxrun check"}); }

@@ -129,7 +129,9 @@ class Cases(unittest.TestCase):
         done = set()
         for target in TARGETS:
             # Compiling is slow, and a case lifts to much the same IR on each target that has it.
-            chosen = [case for case in runnable(cases, target) if ENGINE == "interpret" or case not in done]
+            # A warp holds a wave of 64 in another way than one of 32, so PTX gets every case in both sizes.
+            repeats = ENGINE == "interpret" or (ENGINE == "cuda" and target.chip == "gfx90a")
+            chosen = [case for case in runnable(cases, target) if repeats or case not in done]
             done.update(chosen)
             if chosen:
                 with self.subTest(str(target)):

@@ -1,0 +1,40 @@
+# The CUDA engine. Tests labelled gpu need an NVIDIA card; the others run on simulator/, or only assemble the PTX.
+
+file(GLOB sources CONFIGURE_DEPENDS simulator/*.cpp)
+add_library(simulated_cuda SHARED ${sources})
+target_include_directories(simulated_cuda PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+set(environment GFXRUN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache BUILD_DIR=${PROJECT_BINARY_DIR} ENGINE=cuda)
+
+# cuda_test(NAME WHERE COMMAND...): WHERE is `card`, or `both` to run it on the simulator too.
+function(cuda_test name where)
+  add_test(NAME cuda.card.${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/instructions)
+  set_tests_properties(cuda.card.${name} PROPERTIES LABELS gpu TIMEOUT 600 ENVIRONMENT "${environment}"
+                                                    SKIP_REGULAR_EXPRESSION "--engine cuda needs")
+  if(where STREQUAL both)
+    add_test(NAME cuda.simulated.${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/instructions)
+    set_tests_properties(cuda.simulated.${name}
+                         PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment};LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}")
+  endif()
+endfunction()
+
+function(cuda_hip_test name where target program)
+  cuda_test(${name}.${target} ${where} ${GFXRUN_BUILD_BIN_DIR}/gfxrun run --gpu ${target} --gpu ${target} --engine cuda
+            -- $<TARGET_FILE:${program}> ${ARGN})
+endfunction()
+
+foreach(suite cases matrix random)
+  cuda_test(${suite} both ${Python3_EXECUTABLE} -B -m unittest test_${suite})
+endforeach()
+foreach(target gfx90a gfx1030)
+  cuda_hip_test(parallel both ${target} hip_cases grid lds lanes atomics progress patterns)
+  cuda_hip_test(runtime both ${target} hip_cases memory streams launch two_gpus card_faults faults.trap faults.assertion)
+  cuda_hip_test(arithmetic card ${target} hip_cases integer floats libm control)
+  cuda_hip_test(rocrand card ${target} hip_cases rocrand)
+endforeach()
+
+add_test(NAME cuda.command COMMAND ${Python3_EXECUTABLE} -B -m unittest -v test_command
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(cuda.command PROPERTIES ENVIRONMENT BUILD_DIR=${PROJECT_BINARY_DIR})
