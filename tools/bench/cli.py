@@ -1,17 +1,21 @@
 """Times gfxrun beside native peers and prints the ratios. Exits 1 on a wrong result; a missed goal is only marked."""
 
 import argparse
+import sys
 from dataclasses import replace
 
 from conformance.machine import add_machine_options, open_machine, positive
 from conformance.process import ToolError, note
 
+from bench import nvidia
 from bench.figures import HEADER
 from bench.rows import ROWS, Setup
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="./dev bench", description=__doc__, epilog="`./dev bench nvidia` times the CUDA engine instead."
+    )
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all)")
     add("--gpu", metavar="SPEC", help="instead of each row's own")
@@ -44,6 +48,8 @@ def run_rows(options: argparse.Namespace) -> bool:
 
 def main() -> int:
     try:
+        if sys.argv[1:2] == ["nvidia"]:
+            return nvidia.main(sys.argv[2:])
         return 0 if run_rows(parse_options()) else 1
     except ToolError as error:
         note(f"bench: {error}")
