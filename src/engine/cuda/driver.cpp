@@ -35,14 +35,15 @@ Driver::Driver() {
     call = reinterpret_cast<Call>(::dlsym(library, symbol));
     if (call == nullptr) fail("--engine cuda needs a newer NVIDIA driver: libcuda.so.1 has no {}", symbol);
   };
+  constexpr const char* kNoCard = "--engine cuda needs an NVIDIA card, but the CUDA driver finds none; try nvidia-smi";
+  find(init, "cuInit");
+  if (init(0) != Result::Success) throw Error(kNoCard);
 #define GFXRUN_CUDA_FIND(member, symbol, ...) find(member, #symbol);
   GFXRUN_CUDA_CALLS(GFXRUN_CUDA_FIND)
 #undef GFXRUN_CUDA_FIND
 
   int major = 0;
-  if (init(0) != Result::Success || deviceAttribute(&major, kComputeCapabilityMajor, 0) != Result::Success) {
-    fail("--engine cuda needs an NVIDIA card, but the CUDA driver finds none; try nvidia-smi");
-  }
+  if (deviceAttribute(&major, kComputeCapabilityMajor, 0) != Result::Success) throw Error(kNoCard);
   if (major < kOldestCard) fail("--engine cuda needs a card of compute capability 8.0 (Ampere) or newer");
   if (int found = 0; version(&found) != Result::Success || found < kOldestDriver) {
     fail("--engine cuda needs a newer NVIDIA driver: 530, for CUDA 12.1, or later");
