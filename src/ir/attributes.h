@@ -107,6 +107,7 @@ enum class Service : uint8_t {
   Interrupt,    ///< Wakes the host's waiters.
   Clock,        ///< Gives the real-time counter.
   GridBarrier,  ///< Waits until one more wave than the operand, from any group, has come here.
+  AwaitTurn,    ///< Waits until every earlier group has ended.
 };
 
 enum class LibraryFunction : uint8_t {

@@ -105,10 +105,10 @@ std::vector<BlockId> orderBlocks(Function& function) {
   return order;
 }
 
-std::vector<bool> blocksInCycles(const Function& function) {
+std::vector<BlockId> findCycles(const Function& function) {
   // Kosaraju: in reverse postorder, the unclaimed blocks that reach a block are its strongly connected component.
   std::vector<bool> claimed(function.blocks.size());
-  std::vector<bool> inCycle(function.blocks.size());
+  std::vector<BlockId> cycles(function.blocks.size(), kNoCycle);
   for (BlockId root = 0; root < function.blocks.size(); ++root) {
     if (claimed[root]) continue;
     for (std::vector<BlockId> pending{root}; !pending.empty();) {
@@ -116,12 +116,20 @@ std::vector<bool> blocksInCycles(const Function& function) {
       pending.pop_back();
       for (const BlockId predecessor : function.blocks[id].predecessors) {
         if (claimed[predecessor]) continue;
-        claimed[predecessor] = inCycle[predecessor] = true;
+        claimed[predecessor] = true;
+        cycles[predecessor] = root;
         pending.push_back(predecessor);
       }
     }
     claimed[root] = true;
   }
+  return cycles;
+}
+
+std::vector<bool> blocksInCycles(const Function& function) {
+  std::vector<bool> inCycle;
+  std::ranges::transform(findCycles(function), std::back_inserter(inCycle),
+                         [](BlockId cycle) { return cycle != kNoCycle; });
   return inCycle;
 }
 

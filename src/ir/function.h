@@ -89,7 +89,8 @@ struct Traits {
   bool flushDenormals = false;    ///< Every f32 operation flushes; the engine arranges it.
   bool suspends = false;          ///< A wave may wait for others, so each needs its own stack.
   bool usesLocalIds = false;
-  bool waits = false;  ///< It may wait for other groups, or for the host.
+  bool waits = false;       ///< It may wait for other groups, or for the host.
+  bool takesTurns = false;  ///< It has Service::AwaitTurn.
 };
 
 /// One kernel, with all that it calls, in SSA form. After orderBlocks() the blocks are in reverse postorder.
@@ -185,6 +186,9 @@ class Function {
 /// the operands of edges that are gone. Returns the number that each block had before.
 std::vector<BlockId> orderBlocks(Function& function);
 
+inline constexpr BlockId kNoCycle = ~0U;
+/// For each block, the first block of the outermost loop that holds it.
+std::vector<BlockId> findCycles(const Function& function);
 /// For each block, whether it lies on a cycle.
 std::vector<bool> blocksInCycles(const Function& function);
 

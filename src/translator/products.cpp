@@ -30,6 +30,7 @@ Decoder& decoderFor(const binary::CodeObject& object, const binary::Kernel& kern
 ir::Function forInterpreter(const binary::CodeObject& object, const ir::Request& request) {
   ir::Function function = prepare(object, request);
   ir::expandComposites(function);
+  ir::orderFloatSums(function);
   ir::placeYields(function);
   ir::compact(function);
   ir::verify(function);

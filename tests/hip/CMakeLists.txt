@@ -73,7 +73,7 @@ hip_tests(unoptimised hip_cases_O0 TARGETS gfx906 gfx1030 AREAS control)
 set_tests_properties(hip.unoptimised.gfx906.jit hip.unoptimised.gfx1030.jit PROPERTIES FAIL_REGULAR_EXPRESSION
                      "(loop|recursion|branches)[a-z_]*\\([^)]*\\) stays in the interpreter")
 hip_tests(libm hip_cases TARGETS ${hip_targets} AREAS libm)
-hip_tests(patterns hip_cases TARGETS ${hip_targets} AREAS patterns)
+hip_tests(patterns hip_cases TARGETS ${hip_targets} AREAS patterns order)
 hip_tests(runtime hip_cases TARGETS ${hip_targets} AREAS memory streams launch two_gpus)
 hip_tests(faults hip_cases TARGETS gfx906 gfx1030 AREAS faults)
 hip_tests(rocrand hip_cases TARGETS gfx906 gfx1030 AREAS rocrand)

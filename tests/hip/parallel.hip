@@ -351,6 +351,32 @@ TEST_CASE(atomics, wrapping_counters) {
   expectSame(out.read(), {100 % 17, 17 - 100 % 17, 100 % 17, 17 - 100 % 17});
 }
 
+#ifndef HIPTEST_BARE
+/// Some groups take far longer than the next, so that threads finish them out of order.
+BOTH float partOfSum(const float* terms, u32 group, u32 item) {
+  float sum = 0;
+  for (u32 i = 0; i < (group % 7 == 0 ? 2000 : 3); ++i) sum += terms[(group * 31 + item + i) % 1024];
+  return sum;
+}
+
+__global__ void split_sum(const float* terms, float* out) {
+  atomicAdd(&out[threadIdx.x], partOfSum(terms, blockIdx.x, threadIdx.x));
+}
+
+TEST_CASE(order, split_sums_add_up_in_the_order_of_groups) {
+  constexpr u32 kGroups = 400;
+  const std::vector<float> terms = tabulate(1024, [](u32 i) { return float(i32(scramble(i))) / float(1 + i * i); });
+  const Buffer<float> in(terms);
+  const Buffer<float> out(128);
+  split_sum<<<kGroups, 128>>>(in.get(), out.get());
+  expectSame(out.read(), tabulate(128, [&](u32 item) {
+               float sum = 0;
+               for (u32 group = 0; group < kGroups; ++group) sum += partOfSum(terms.data(), group, item);
+               return sum;
+             }));
+}
+#endif
+
 __device__ void waitFor(u32* place, u32 value) {
   while (__hip_atomic_load(place, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT) != value) {
   }

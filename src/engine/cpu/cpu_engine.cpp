@@ -102,6 +102,7 @@ class CpuEngine : public Engine {
     if (reach != 0 && !host_.memory->find(launch.kernargAddress))
       fail("its arguments at {:#x} are not in memory that the GPU can read", launch.kernargAddress);
     dispatch.executable = &specialised.current;
+    dispatch.takesTurns = specialised.current.load()->traits.takesTurns;
     dispatch.onInterpreted = [&](double seconds) { tiers_->addInterpretedTime(forms, variant, specialised, seconds); };
 
     const Clock::time_point start = Clock::now();

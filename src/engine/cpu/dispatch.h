@@ -54,6 +54,7 @@ struct Dispatch {
   Dim3 groupCounts{};
   uint64_t groupCount = 1;
   unsigned threads = 1;
+  bool takesTurns = false;  ///< Groups end in their order.
   std::vector<std::byte> kernargs;
   /// May change to compiled code between any two groups.
   const std::atomic<const Executable*>* executable = nullptr;
@@ -64,7 +65,8 @@ struct Dispatch {
   std::atomic<bool> stopping = false;
   std::mutex mutex;
   std::optional<WaveFault> fault;
-  std::string failure;  ///< The host's, such as a lack of memory.
+  std::string failure;             ///< The host's, such as a lack of memory.
+  std::atomic<uint64_t> turn = 0;  ///< The first group that has not ended, if they take turns.
   std::atomic<uint64_t> gridArrivals = 0;
   std::atomic<uint64_t> gridGeneration = 0;
   std::atomic<uint64_t> interpretedGroups = 0;

@@ -49,6 +49,9 @@ uint64_t provideService(ir::WaveContext* context, Service service, uint64_t oper
       giveWay(wave, WaveState::Ready, pc);
       break;
     case Service::GridBarrier: awaitGrid(wave, operand, pc); break;
+    case Service::AwaitTurn:
+      while (!wave.group.hasTurn) giveWay(wave, WaveState::Ready, pc);
+      break;
     case Service::Fence: std::atomic_thread_fence(std::memory_order_seq_cst); break;
     case Service::Interrupt:
       if (const auto& interrupt = wave.group.dispatch->host.interrupt) interrupt();

@@ -48,6 +48,8 @@ struct Group {
   const Executable* executable = nullptr;
   const GroupLayout* layout = nullptr;
   Dim3 id{};
+  uint64_t number = 0;  ///< In the order in which groups start.
+  bool hasTurn = true;
   unsigned attachedWaves = 0;
   Pages ldsMemory;
   uint32_t ldsInUse = 0;

@@ -47,7 +47,9 @@ void Worker::run(Dispatch& dispatch) {
   const ir::Traits traits = dispatch.executable->load()->traits;
   try {
     const FloatMode mode(traits.flushDenormals);
-    if (traits.suspends) {
+    if (dispatch.takesTurns) {
+      runTakingTurns();
+    } else if (traits.suspends) {
       runSuspending();
     } else {
       runStraightThrough();
@@ -87,9 +89,11 @@ bool Worker::claimBatch(const Executable& code) {
       dispatch.groupCount - std::min(dispatch.groupCount, dispatch.nextGroup.load(std::memory_order_relaxed));
   // The interpreter's first groups are timed one by one, since each may be long enough to make the kernel hot.
   const uint64_t most = code.compiled ? 256 : std::clamp<uint64_t>(started_[0] / 4, 1, 8);
-  const uint64_t wanted = code.traits.waits ? 1 : std::clamp<uint64_t>(left / (4 * dispatch.threads), 1, most);
+  const uint64_t wanted =
+      code.traits.waits || dispatch.takesTurns ? 1 : std::clamp<uint64_t>(left / (4 * dispatch.threads), 1, most);
   const uint64_t first = dispatch.nextGroup.fetch_add(wanted, std::memory_order_relaxed);
   if (first >= dispatch.groupCount) return false;
+  nextNumber_ = first;
   claimed_ = std::min(wanted, dispatch.groupCount - first);
   const Dim3& counts = dispatch.groupCounts;
   nextId_ = {static_cast<uint32_t>(first % counts[0]), static_cast<uint32_t>(first / counts[0] % counts[1]),
@@ -109,6 +113,8 @@ bool Worker::claim(Group& group, const Executable& code) {
   Dispatch& dispatch = *dispatch_;
   if (dispatch.stopped() || (claimed_ == 0 && !claimBatch(code))) return false;
   --claimed_;
+  group.number = nextNumber_++;
+  group.hasTurn = !dispatch.takesTurns;
   ++started_[code.compiled ? 1 : 0];
   const Launch& launch = dispatch.launch;
   Dim3 size{};
@@ -169,6 +175,24 @@ bool Worker::mayAdmitMore(double secondsStalled) const {
   const bool belowShare = resident_ * dispatch.threads < dispatch.groupCount;
   return resident_ * groups_[0]->layout->waves.size() * dispatch.threads < kMostResidentWaves &&
          secondsStalled > (belowShare ? 0.002 : 0.2);
+}
+
+void Worker::runTakingTurns() {
+  Dispatch& dispatch = *dispatch_;
+  while (!dispatch.stopped()) {
+    if (resident_ != 0 && dispatch.turn == groups_[0]->number) {
+      groups_[0]->hasTurn = true;
+      if (!groups_[0]->advance()) continue;
+      ++dispatch.turn;
+      std::rotate(groups_.begin(), groups_.begin() + 1, groups_.begin() + resident_--);
+    } else if (resident_ < kGroupsKept && admit()) {
+      groups_[resident_ - 1]->advance();  // As far as its sums.
+    } else if (resident_ != 0) {
+      sched_yield();
+    } else {
+      return;
+    }
+  }
 }
 
 void Worker::runSuspending() {

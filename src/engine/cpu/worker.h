@@ -26,6 +26,7 @@ class Worker {
   const GroupLayout& layoutOf(Dim3 size, unsigned waveSize);
   void runStraightThrough();
   void runSuspending();
+  void runTakingTurns();
   bool admit();
   [[nodiscard]] bool mayAdmitMore(double secondsStalled) const;
 
@@ -37,6 +38,7 @@ class Worker {
   std::vector<ir::Range> ranges_;
   uint64_t rangesGeneration_ = 0;
   Dim3 nextId_{};
+  uint64_t nextNumber_ = 0;
   uint64_t claimed_ = 0;               ///< Groups from nextId_ on that are this worker's.
   std::array<uint64_t, 2> started_{};  ///< Interpreted, and compiled.
   bool interpreting_ = false;

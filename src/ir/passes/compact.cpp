@@ -12,7 +12,8 @@ void noteTraits(Traits& traits, const Inst& inst) {
   if (inst.op == Op::Service) {
     const auto service = static_cast<Service>(inst.imm);
     traits.waits |= service == Service::Yield || service == Service::Sleep || service == Service::GridBarrier;
-    traits.suspends |= traits.waits || service == Service::Barrier;
+    traits.takesTurns |= service == Service::AwaitTurn;
+    traits.suspends |= traits.waits || traits.takesTurns || service == Service::Barrier;
   }
 }
 

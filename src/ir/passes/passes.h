@@ -47,7 +47,14 @@ void chainMatrixProducts(Function& function);
 /// Replaces the composite operations, but for those that `isNative` accepts.
 void expandComposites(Function& function, const std::function<bool(const Inst&)>& isNative = {});
 
-/// Adds a Yield to each loop that may be waiting for another wave.
+void insertService(Function& function, Value before, Service service);
+
+/// Makes groups that end by adding to shared floats do so in their order, so that every run gives the same bits.
+void orderFloatSums(Function& function);
+
+/// The loads and atomics, in order, with which a loop may be waiting for another wave.
+std::vector<Value> findWaits(const Function& function);
+/// Adds a Yield to each such loop.
 void placeYields(Function& function);
 
 /// Renumbers the instructions densely, in order, and fills in the function's traits.

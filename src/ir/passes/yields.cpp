@@ -1,35 +1,51 @@
 #include <algorithm>
+#include <utility>
 
 #include "ir/passes/passes.h"
 
 namespace gfxrun::ir {
 namespace {
 
-/// The values that some branch on a cycle depends on, through instructions on cycles.
-std::vector<bool> steeringValues(const Function& function, const std::vector<bool>& inCycle) {
+/// The values that a loop's branches depend on, through instructions of the same outermost loop.
+std::vector<bool> steeringValues(const Function& function, const std::vector<BlockId>& cycles) {
   std::vector<bool> steers(function.insts.size());
-  std::vector<Value> pending;
   for (BlockId id = 0; id < function.blocks.size(); ++id) {
-    if (inCycle[id] && function.blocks[id].end.exit == Exit::Branch)
-      pending.push_back(function.blocks[id].end.condition);
-  }
-  while (!pending.empty()) {
-    const Value value = pending.back();
-    pending.pop_back();
-    if (steers[indexOf(value)] || !inCycle[function[value].block]) continue;
-    steers[indexOf(value)] = true;
-    pending.insert(pending.end(), function.operands(value).begin(), function.operands(value).end());
+    if (cycles[id] == kNoCycle || function.blocks[id].end.exit != Exit::Branch) continue;
+    for (std::vector pending{function.blocks[id].end.condition}; !pending.empty();) {
+      const Value value = pending.back();
+      pending.pop_back();
+      if (steers[indexOf(value)] || cycles[function[value].block] != cycles[id]) continue;
+      steers[indexOf(value)] = true;
+      pending.insert(pending.end(), function.operands(value).begin(), function.operands(value).end());
+    }
   }
   return steers;
 }
 
 }  // namespace
 
-void placeYields(Function& function) {
-  const std::vector<bool> inCycle = blocksInCycles(function);
-  const std::vector<bool> steers = steeringValues(function, inCycle);
+void insertService(Function& function, Value before, Service service) {
+  const Value zero = function.constant(Type::B64, 0);
+  const Inst place = function[before];
+  const Value call = function.create({.op = Op::Service,
+                                      .type = Type::B64,
+                                      .block = place.block,
+                                      .pc = place.pc,
+                                      .imm = static_cast<uint64_t>(service)},
+                                     {&zero, 1});
+  std::vector<Value>& body = function.blocks[place.block].body;
+  body.insert(std::ranges::find(body, before), call);
+}
+
+std::vector<Value> findWaits(const Function& function) {
+  const std::vector<BlockId> cycles = findCycles(function);
+  const std::vector<bool> steers = steeringValues(function, cycles);
   std::vector<bool> used(function.insts.size());
-  function.forEachUse([&](Value& value) { used[indexOf(value)] = true; });
+  for (const Block& block : function.blocks) {
+    for (const Value value : block.body) {
+      if (function[value].op == Op::Extract) used[indexOf(function.operand(value, 0))] = true;
+    }
+  }
   // What a wave loads may reach its branch through scratch, as in unoptimised code.
   bool throughScratch = false;
   for (uint32_t index = 0; index < steers.size(); ++index) {
@@ -47,18 +63,18 @@ void placeYields(Function& function) {
     return access.space != Space::Scratch && access.space != Space::Watch &&
            (steers[indexOf(value)] || (throughScratch && seesOthers));
   };
-  const Value zero = function.constant(Type::B64, 0);
+  std::vector<Value> waits;
   for (BlockId id = 0; id < function.blocks.size(); ++id) {
-    if (!inCycle[id]) continue;
-    std::vector<Value>& body = function.blocks[id].body;
-    const auto waiting = std::ranges::find_if(body, mayWait);
-    if (waiting == body.end()) continue;
-    body.insert(waiting, function.create({.op = Op::Service,
-                                          .type = Type::B64,
-                                          .block = id,
-                                          .pc = function[*waiting].pc,
-                                          .imm = static_cast<uint64_t>(Service::Yield)},
-                                         {&zero, 1}));
+    if (cycles[id] != kNoCycle) std::ranges::copy_if(function.blocks[id].body, std::back_inserter(waits), mayWait);
+  }
+  return waits;
+}
+
+void placeYields(Function& function) {
+  std::optional<BlockId> served;
+  for (const Value wait : findWaits(function)) {
+    if (std::exchange(served, function[wait].block) != function[wait].block)
+      insertService(function, wait, Service::Yield);
   }
 }
 

@@ -94,6 +94,7 @@ std::string compileForHost(ir::Function function, const ir::Request& request) {
     ir::chainMatrixProducts(function);
     ir::findLaneShapes(function);
   }
+  ir::orderFloatSums(function);
   ir::placeYields(function);
   ir::compact(function);
   ir::verify(function);
