@@ -45,6 +45,11 @@ Settings::Settings()
       threads(threadCount()),
       isa(std::min(bestIsa(),
                    static_cast<ir::HostIsa>(choice("GFXRUN_HOST_ISA", {"sse2", "avx2", "avx512", "best"}, "best")))),
-      optimize(choice("GFXRUN_PASSES", {"all", "none"}, "all") == 0) {}
+      optimize(choice("GFXRUN_PASSES", {"all", "none"}, "all") == 0),
+      leftOut(static_cast<ir::OptionalPass>(
+          choice("GFXRUN_WITHOUT_PASS",
+                 {"none", "specialize", "joinWidePhis", "convertMaskPhis", "simplifyMasks", "dropInactiveLanes",
+                  "chainMatrixProducts", "findLaneShapes"},
+                 "none"))) {}
 
 }  // namespace gfxrun::engine

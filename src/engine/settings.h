@@ -17,6 +17,7 @@ struct Settings {
   unsigned threads;
   ir::HostIsa isa;
   bool optimize;
+  ir::OptionalPass leftOut;
 };
 
 }  // namespace gfxrun::engine

@@ -9,6 +9,8 @@
 namespace gfxrun::engine {
 namespace {
 
+constexpr const char* kBegun = "begun";
+
 std::string encode(const ObjectCode& code, const ir::Request& request, bool withObject) {
   WireWriter writer;
   writer(request);
@@ -74,6 +76,14 @@ std::string TranslatorClient::keyOf(const ObjectCode& code, const ir::Request& r
 
 std::optional<std::string> TranslatorClient::cached(const ObjectCode& code, const ir::Request& request) const {
   return identity_.empty() ? std::nullopt : cache_.read(keyOf(code, request));
+}
+
+void TranslatorClient::markBegun(const ObjectCode& code, const ir::Request& request) {
+  if (!identity_.empty()) cache_.write(keyOf(code, request) + kBegun, kBegun);
+}
+
+bool TranslatorClient::wasBegun(const ObjectCode& code, const ir::Request& request) const {
+  return !identity_.empty() && cache_.read(keyOf(code, request) + kBegun).has_value();
 }
 
 std::string TranslatorClient::get(const ObjectCode& code, const ir::Request& request) {

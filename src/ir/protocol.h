@@ -41,6 +41,18 @@ inline constexpr uint8_t kWatchMemory = 2;
 inline constexpr uint8_t kWatchFloats = 4;
 inline constexpr uint8_t kWatchLoops = 8;
 
+/// A pass that the CPU engines can be told to leave out, so that its effect can be measured.
+enum class OptionalPass : uint8_t {
+  None,
+  Specialize,
+  JoinWidePhis,
+  ConvertMaskPhis,
+  SimplifyMasks,
+  DropInactiveLanes,
+  ChainMatrixProducts,
+  FindLaneShapes
+};
+
 /// It has no padding, so that its bytes can key the cache.
 struct Request {
   uint64_t address = 0;  ///< Of a kernel's descriptor, in the code object.
@@ -49,7 +61,9 @@ struct Request {
   HostIsa isa = HostIsa::Avx2;
   bool optimize = true;
   uint8_t checks = 0;
-  uint32_t options = 0;  ///< The product's own.
+  uint32_t options = 0;  ///< The product's own. For Ir and HostCode, the OptionalPass to leave out.
+
+  [[nodiscard]] OptionalPass leftOut() const { return static_cast<OptionalPass>(options); }
 };
 
 using ObjectHash = std::array<uint64_t, 2>;

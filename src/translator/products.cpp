@@ -100,8 +100,8 @@ ir::Function prepare(const binary::CodeObject& object, const ir::Request& reques
   if (request.optimize) {
     // The first round finds the loads of arguments that a variant fixes.
     if (request.variant != ir::Variant{}) ir::simplify(function);
-    ir::specialize(function, request.variant);
-    ir::optimize(function);
+    ir::specialize(function, request.leftOut() == ir::OptionalPass::Specialize ? ir::Variant{} : request.variant);
+    ir::optimize(function, request.leftOut());
   } else {
     ir::inferUniformity(function);
   }

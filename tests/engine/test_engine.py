@@ -29,6 +29,14 @@ class EngineTest(CommandTest):
         second = self.run_guest("once")
         self.assertEqual((second["interpreted_groups"], second["compiled_groups"]), (0, 64))
 
+    def test_a_compilation_that_the_last_run_began_is_waited_for(self):
+        self.run_guest("hot")
+        for entry in self.entries():
+            if entry.stat().st_size > 100:  # All but the note that it began.
+                entry.unlink()
+        work = self.run_guest("once")
+        self.assertEqual((work["interpreted_groups"], work["compiled_groups"]), (0, 64))
+
     def test_the_cache_is_private(self):
         self.run_guest("once")
         for path in [self.folder / "gfxrun", *self.entries()]:

@@ -192,6 +192,20 @@ TEST_F(Passes, PlaceYieldsLeavesACountedLoop) {
   EXPECT_EQ(count(Op::Service), 0);
 }
 
+TEST_F(Passes, OrderFloatSumsLeavesSumsThatLieInTheMainLoop) {
+  loop({argument(0)}, [&](std::vector<Expr>& values) {
+    const Expr address = zext(lanes());
+    const Expr term = wrap(builder.emit(Op::Extract, std::array{access(Op::Load, allLanes(), address).value()}));
+    function[access(Op::Atomic, allLanes(), address, term).value()].imm =
+        MemoryAccess{.atomic = AtomicOp::FAdd}.encode();
+    values[0] = values[0] - 1;
+    return ~eq(values[0], 0);
+  });
+  orderFloatSums(function);
+  EXPECT_EQ(count(Op::Atomic), 1);
+  EXPECT_EQ(count(Op::Service), 0);
+}
+
 TEST_F(Passes, CompactFillsInTraitsAndSurvivesSerialisation) {
   noLoop();
   store(allLanes(), argument(5));

@@ -20,7 +20,7 @@ def parse_options() -> argparse.Namespace:
     add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all)")
     add("--gpu", metavar="SPEC", help="instead of each row's own")
     add("--kernel", action="append", default=[], metavar="NAME", help="of benchmarks/kernels.cl; may be repeated")
-    add("--passes", type=positive, default=5, metavar="N", help="the fastest counts; the first compiles (default: 5)")
+    add("--passes", type=positive, default=5, metavar="N", help="the fastest counts (default: 5)")
     add_machine_options(parser)
     options = parser.parse_intermixed_args()
     for name in options.rows:

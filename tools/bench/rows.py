@@ -3,13 +3,15 @@
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from conformance.machine import Execution, Machine
 from conformance.process import ToolError
-from conformance.root import CHECKOUT
+from conformance.root import CHECKOUT, Root
 from conformance.suites import llama
 from conformance.timing import TIME, Timing, best_timings
 
@@ -17,6 +19,15 @@ from bench.figures import Figure, cost, geometric_mean, speed
 
 SOURCES = CHECKOUT / "benchmarks"
 COMPUTE_BOUND = ("tiled_gemm", "all_pairs", "mandelbrot")
+OPTIONAL_PASSES = (
+    "specialize",
+    "joinWidePhis",
+    "convertMaskPhis",
+    "simplifyMasks",
+    "dropInactiveLanes",
+    "chainMatrixProducts",
+    "findLaneShapes",
+)
 
 
 @dataclass(frozen=True)
@@ -35,12 +46,17 @@ def on_gpu(machine: Machine, *command: str | Path, **environment: str) -> Execut
     return execution
 
 
+def compiling(machine: Machine) -> Machine:
+    """Return the machine for a first, untimed run, which leaves every kernel's compiled code in the cache."""
+    return replace(machine, engine="jit") if machine.engine == "auto" else machine
+
+
 def timings(execution: Execution) -> dict[str, Timing]:
     return best_timings(execution.finished.output)
 
 
 def run_opencl(
-    setup: Setup, kernels: Sequence[str], machines: Sequence[Machine]
+    setup: Setup, kernels: Sequence[str], machines: Sequence[Machine], **environment: str
 ) -> tuple[dict[str, Timing], list[Execution]]:
     """Run the kernels with PoCL, then on each machine, where they must give PoCL's results."""
     root = setup.machine.root
@@ -49,7 +65,11 @@ def run_opencl(
     pocl = {"OCL_ICD_VENDORS": "libpocl.so.2", "POCL_CPU_MAX_CU_COUNT": str(setup.machine.cores)}
     with tempfile.TemporaryDirectory(dir=root.folder) as folder:
         peer = best_timings(root.output(*command, passes, "save", folder, *kernels, environment=pocl))
-        return peer, [on_gpu(machine, *command, passes, "check", folder, *kernels) for machine in machines]
+        executions = []
+        for machine in machines:
+            on_gpu(compiling(machine), *command, "1", "check", folder, *kernels, **environment)
+            executions.append(on_gpu(machine, *command, passes, "check", folder, *kernels, **environment))
+        return peer, executions
 
 
 def opencl(setup: Setup, mean: float) -> Iterator[Figure]:
@@ -80,6 +100,7 @@ def checks(setup: Setup) -> Iterator[Figure]:
 
 def language_model(setup: Setup) -> Iterator[Figure]:
     tokens = {"prompt": 128, "generation": 16}
+    llama.compare_back_ends(compiling(setup.machine), tokens["prompt"], tokens["generation"], 1)
     comparison = llama.compare_back_ends(setup.machine, tokens["prompt"], tokens["generation"], setup.passes)
     comparison.execution.finished.require("llama.cpp")
     if not comparison.execution.kernels or comparison.error > llama.MAX_LOGIT_ERROR:
@@ -91,9 +112,20 @@ def language_model(setup: Setup) -> Iterator[Figure]:
         yield speed(phase, ours, peer, 1 / 8, f"{count / ours.seconds:.1f} and {count / peer.seconds:.1f} tokens/s")
 
 
+def gemm_program(root: Root) -> Path:
+    return root.program(SOURCES / "gemm.cpp", "-D__HIP_PLATFORM_AMD__", "-lopenblas", "-lrocblas", "-lamdhip64")
+
+
+def time_gemm(setup: Setup, precision: str, **environment: str) -> Timing:
+    command = gemm_program(setup.machine.root), precision
+    environment["OPENBLAS_NUM_THREADS"] = "1"
+    on_gpu(compiling(setup.machine), *command, "1", **environment)
+    return timings(on_gpu(setup.machine, *command, str(setup.passes), **environment))["gemm"]
+
+
 def gemm(setup: Setup, precision: str) -> Iterator[Figure]:
     root = setup.machine.root
-    program = root.program(SOURCES / "gemm.cpp", "-D__HIP_PLATFORM_AMD__", "-lopenblas", "-lrocblas", "-lamdhip64")
+    program = gemm_program(root)
     # OpenBLAS falls back to an old kernel on a CPU model that it does not know, so the fitting ones are tried too.
     flags = Path("/proc/cpuinfo").read_text().split()
     choices = [
@@ -102,9 +134,22 @@ def gemm(setup: Setup, precision: str) -> Iterator[Figure]:
     cores = {"OPENBLAS_NUM_THREADS": str(setup.machine.cores)}
     output = "".join(root.output(program, "openblas", "10", environment=cores | choice) for choice in [{}, *choices])
     peer = best_timings(output)["gemm"]
-    ours = timings(on_gpu(setup.machine, program, precision, str(setup.passes), OPENBLAS_NUM_THREADS="1"))["gemm"]
+    ours = time_gemm(setup, precision)
     rates = " and ".join(f"{2 * 1024**3 / time.seconds / 1e9:.1f}" for time in (ours, peer))
     yield speed(f"1024^3, {precision}", ours, peer, 0.2, f"{rates} GFLOP/s")
+
+
+def passes(setup: Setup) -> Iterator[Figure]:
+    def time_kernels(name: str) -> dict[str, Timing]:
+        (execution,) = run_opencl(setup, setup.kernels, [setup.machine], GFXRUN_WITHOUT_PASS=name)[1]
+        return timings(execution) | {"hgemm": time_gemm(setup, "f16", GFXRUN_WITHOUT_PASS=name)}
+
+    usual = time_kernels("none")
+    for name in OPTIONAL_PASSES:
+        figures = [speed(kernel, usual[kernel], without, 0) for kernel, without in time_kernels(name).items()]
+        best = max(figures, key=lambda figure: figure.value)
+        remark = f"most on {best.name}, {best.value:.2g}x"
+        yield replace(geometric_mean(name, figures, 0), at_least=None, remark=remark)
 
 
 def hip_program(machine: Machine, name: str) -> Path:
@@ -139,6 +184,31 @@ def memory(setup: Setup) -> Iterator[Figure]:
     yield Figure("peak beyond the 256 MiB touched", int(overhead) / 1e6, " MB", at_most=300)
 
 
+def translator_peak(machine: Machine) -> int:
+    """Return the most bytes that any running translator of this gfxrun has held."""
+    translator = machine.gfxrun.parents[1] / "lib/gfxrun/gfxrun-translator"
+    peaks = [0]
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # It has ended, or is another user's.
+            if (process / "exe").readlink() == translator:
+                peaks += [1024 * int(size) for size in re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())]
+    return max(peaks)
+
+
+def helper(setup: Setup) -> Iterator[Figure]:
+    machine = replace(setup.machine, engine="jit", limit=1800)
+    program = machine.root.program(SOURCES / "longest_kernel.hip", "--offload-arch=gfx90a", "-l:librocrand.so.1")
+    peak = 0
+    with tempfile.TemporaryDirectory(dir=machine.root.folder) as cache, ThreadPoolExecutor() as pool:
+        run = pool.submit(on_gpu, machine, program, GFXRUN_CACHE_DIR=cache)
+        while not wait([run], timeout=0.2).done:
+            peak = max(peak, translator_peak(machine))
+    engines = [kernel.engine for kernel in run.result().kernels if "generate_long_mt19937" in kernel.name]
+    if engines != ["jit"]:
+        raise ToolError("the longest kernel did not run compiled")
+    yield Figure("peak", peak / 1e6, " MB", at_most=2000)
+
+
 def idle(setup: Setup) -> Iterator[Figure]:
     time = timings(workload(setup, "idle"))["idle"]
     yield Figure("share of one core", 100 * time.cpu_seconds / time.seconds, "%", at_most=0.1)
@@ -161,6 +231,8 @@ ROWS = {
     "cold-cache": Row("gfx1030", "time of a thousand small kernels against --engine interpret", cold_cache),
     "threads": Row("gfx1030", "speed of two threads against one", threads),
     "check": Row("gfx1030", "time under gfxrun check against gfxrun run", checks),
+    "passes": Row("gfx90a", "speed with each pass against the speed without it", passes),
+    "helper": Row("gfx90a", "the translator's memory on the longest shipped kernel", helper),
     "scaling": Row("gfx1030", "time of ten times the work against the usual", scaling),
     "memory": Row("mi300x", "resident memory with 90% of the card allocated", memory),
     "idle": Row("gfx1030", "CPU use of a sleeping program", idle),

@@ -60,7 +60,8 @@ ir::Request Tiers::requestFor(const KernelForms& forms, ir::Product product, ir:
           .product = product,
           .isa = settings_.isa,
           .optimize = settings_.optimize,
-          .checks = checksFor(forms.kernel.name)};
+          .checks = checksFor(forms.kernel.name),
+          .options = static_cast<uint32_t>(settings_.leftOut)};
 }
 
 std::string Tiers::translate(const KernelForms& forms, ir::Product product, ir::Variant variant) {
@@ -75,19 +76,23 @@ KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant
   const std::lock_guard lock(forms.mutex);
   KernelForms::Specialised& specialised = forms.variants[variant];
   if (specialised.current != nullptr) return specialised;
-  if (settings_.kind == EngineKind::Jit) {
+  const ir::Request request = requestFor(forms, ir::Product::HostCode, variant);
+  if (settings_.kind == EngineKind::Auto) {
+    if (const auto known = translator_.cached(*forms.code, request)) {
+      install(forms, specialised, *known);
+      return specialised;
+    }
+  }
+  // A program that ends before its hot kernel is compiled would otherwise interpret it in every run.
+  if (settings_.kind == EngineKind::Jit ||
+      (settings_.kind == EngineKind::Auto && translator_.wasBegun(*forms.code, request))) {
     try {
       install(forms, specialised,
               withProgress(forms.kernel.name, [&] { return translate(forms, ir::Product::HostCode, variant); }));
       return specialised;
     } catch (const Error& error) {
       sayNotCompiled(forms, error);
-    }
-  }
-  if (settings_.kind == EngineKind::Auto) {
-    if (const auto known = translator_.cached(*forms.code, requestFor(forms, ir::Product::HostCode, variant))) {
-      install(forms, specialised, *known);
-      return specialised;
+      specialised.queued = true;
     }
   }
   if (!forms.interpreted) {
@@ -121,6 +126,7 @@ void Tiers::compileWaiting() {
     const Waiting chosen = std::move(*hottest);
     waiting_.erase(hottest);
     lock.unlock();
+    translator_.markBegun(*chosen.forms->code, requestFor(*chosen.forms, ir::Product::HostCode, chosen.variant));
     try {
       install(*chosen.forms, *chosen.specialised, translate(*chosen.forms, ir::Product::HostCode, chosen.variant));
     } catch (const Error& error) {

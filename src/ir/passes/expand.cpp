@@ -60,6 +60,18 @@ Expr sinTurns(Expr x) {
   return sinOfSmallTurn(select(flt(x.real(0.25), fabs(turn)), mirrored, turn));
 }
 
+/// A bound on the size of a signed integer.
+uint64_t magnitudeOf(Expr n, unsigned depth = 0) {
+  constexpr uint64_t kUnbounded = uint64_t{1} << 31;
+  constexpr unsigned kDeepest = 5;
+  if (n.op() == Op::Const) return std::abs(int64_t{static_cast<int32_t>(n.inst().imm)});
+  uint64_t bound = std::min(n.inst().possibleOnes, kUnbounded);
+  const auto of = [&](unsigned operand) { return magnitudeOf(n[operand], depth + 1); };
+  if (depth < kDeepest && n.op() == Op::Select) bound = std::min(bound, std::max(of(1), of(2)));
+  if (depth < kDeepest && (n.op() == Op::Add || n.op() == Op::Sub)) bound = std::min(bound, of(0) + of(1));
+  return bound;
+}
+
 Expr ldexp(Expr x, Expr exponent) {
   const FloatFormat format = formatOf(x);
   const auto limited = [&](Expr n) { return clampS(n, 1 - format.bias(), format.bias()); };
@@ -68,9 +80,11 @@ Expr ldexp(Expr x, Expr exponent) {
     return n.isConstant(0) ? y : fmul(y, (x.isWide() ? zext(biased) : biased) << format.fractionBits);
   };
   // The largest step comes last, so that only it can round.
-  const Expr last = limited(exponent);
-  const Expr middle = limited(exponent - last);
-  const Expr scaled = times(times(times(x, limited(exponent - last - middle)), middle), last);
+  const uint64_t steps = (magnitudeOf(exponent) + format.bias() - 2) / (format.bias() - 1);
+  const Expr last = steps <= 1 ? exponent : limited(exponent);
+  const Expr middle = steps <= 1 ? exponent.like(0) : steps == 2 ? exponent - last : limited(exponent - last);
+  const Expr first = steps <= 2 ? exponent.like(0) : limited(exponent - last - middle);
+  const Expr scaled = times(times(times(x, first), middle), last);
   return scaled.is(x) ? fmul(x, x.real(1)) : scaled;
 }
 

@@ -12,15 +12,17 @@ void joinAllWidePhis(Function& function) {
 
 }  // namespace
 
-void optimize(Function& function) {
+void optimize(Function& function, OptionalPass leftOut) {
+  using enum OptionalPass;
   simplify(function);
-  if (function.waveSize() == 64) joinAllWidePhis(function);
-  for (unsigned round = 0; round < 2 && convertMaskPhis(function); ++round) simplify(function);
-  simplifyMasks(function);
+  if (function.waveSize() == 64 && leftOut != JoinWidePhis) joinAllWidePhis(function);
+  for (unsigned round = 0; round < 2 && leftOut != ConvertMaskPhis && convertMaskPhis(function); ++round)
+    simplify(function);
+  if (leftOut != SimplifyMasks) simplifyMasks(function);
   simplify(function);
-  dropInactiveLanes(function);
+  if (leftOut != DropInactiveLanes) dropInactiveLanes(function);
   simplify(function);
-  joinAllWidePhis(function);
+  if (leftOut != JoinWidePhis) joinAllWidePhis(function);
 }
 
 }  // namespace gfxrun::ir

@@ -11,7 +11,7 @@
 namespace gfxrun::ir {
 
 /// The passes that every engine wants, in their order.
-void optimize(Function& function);
+void optimize(Function& function, OptionalPass leftOut = OptionalPass::None);
 
 /// Turns what a variant fixes into constants. Work-item ids become a scalar plus a constant for each lane.
 void specialize(Function& function, const Variant& variant);

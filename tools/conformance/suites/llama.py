@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conformance import assets
-from conformance.machine import Execution, Machine
+from conformance.machine import Execution, Kernel, Machine
 from conformance.root import CHECKOUT
 from conformance.sampling import Case
 from conformance.suite import Outcome, ProgramSuite, Verdict, conclude, judge
@@ -17,6 +17,7 @@ from conformance.timing import TIME, Timing, best_timings
 # different processors differ by nearly this much; docs/compatibility.md has the figures.
 MAX_LOGIT_ERROR = 1e-2
 MIN_COMPILED_SHARE = 0.8
+MOST_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ def worst_error(got: Path, want: Path, rows: int) -> float:
         difference = sum((a - b) ** 2 for a, b in zip(ours[row], theirs[row], strict=True))
         errors.append(difference / sum(b * b for b in theirs[row]))
     return max(error if error >= 0 else float("inf") for error in errors)  # A NaN is not >= 0.
+
+
+def compiled_share(kernels: Sequence[Kernel]) -> float:
+    total = sum(kernel.seconds for kernel in kernels)
+    return sum(kernel.seconds for kernel in kernels if kernel.engine != "interpret") / total if total else 0
 
 
 def compare_back_ends(machine: Machine, prompt_tokens: int, steps: int, passes: int) -> Comparison:
@@ -77,12 +83,15 @@ class Llama(ProgramSuite):
         if batch[0].name == "text":
             return super().run(machine, batch)
         tokens = {"prompt": 32, "generation": 8}
-        comparison = compare_back_ends(machine, tokens["prompt"], tokens["generation"], passes=2)
+        # A run this short may end before its hot kernels are compiled. The next goes on from the cache.
+        for _ in range(MOST_RUNS):
+            comparison = compare_back_ends(machine, tokens["prompt"], tokens["generation"], passes=2)
+            if comparison.error > MAX_LOGIT_ERROR or compiled_share(comparison.execution.kernels) >= MIN_COMPILED_SHARE:
+                break
         if comparison.execution.finished.status != 0:
             return conclude(comparison.execution, {}, ["logits"])
         kernels = comparison.execution.kernels
-        total = sum(kernel.seconds for kernel in kernels)
-        compiled = sum(kernel.seconds for kernel in kernels if kernel.engine != "interpret") / total if total else 0
+        compiled = compiled_share(kernels)
         lines = [
             f"worst error of the logits {comparison.error:.1e}; {compiled:.0%} of the time in kernels now compiled"
         ]

@@ -5,6 +5,7 @@
 
 #include "ir/watch.h"
 #include "translator/codegen/cpu/emitter.h"
+#include "translator/codegen/cpu/scattered_access.h"
 #include "translator/codegen/cpu/shaped_access.h"
 
 namespace gfxrun::translator {
@@ -38,11 +39,17 @@ class Access {
     if (access_.space == Space::Scratch) return scratch();
     if (!inst_.perLane) return uniformLoad();
     if (inst_.shape != ir::kNoShape) {
-      ShapedAccess shaped(b_, shape(), access_.bytes, possibleLanes());
-      if (isLoad() ? shaped.loadsBetterThanGather() : shaped.storesBetterThanScatter(hasRunTimeMask()))
-        return byShape(shaped);
+      ShapedAccess shaped(b_, shape(), access_, possibleLanes());
+      // AVX2 loads lane by lane either way, and a shape spares it the work on addresses.
+      if (isLoad() &&
+          (shaped.loadsBetterThanGather() || (!b_.hasAvx512() && access_.bytes <= 8 && e_.deservesInlining(inst_))))
+        return byShape(shaped, false);
+      if (!isLoad() && hasRunTimeMask() && !b_.hasAvx512() && access_.space != Space::Lds &&
+          shaped.storesBetterThanScatter(false))
+        return storeSparingMasks(shaped);
+      if (!isLoad() && shaped.storesBetterThanScatter(hasRunTimeMask())) return byShape(shaped, hasRunTimeMask());
     }
-    return canScatter() && e_.deservesInlining(inst_) ? byLane() : throughEngine(false);
+    return withoutShape();
   }
 
  private:
@@ -50,9 +57,7 @@ class Access {
   [[nodiscard]] const ir::Shape& shape() const { return function_.shapes[inst_.shape]; }
   [[nodiscard]] bool isLoad() const { return inst_.op == Op::Load; }
   [[nodiscard]] bool hasRunTimeMask() const { return !function_.isConstantInEachLane(operand(ir::kMask)); }
-  [[nodiscard]] bool canScatter() const {
-    return isLoad() || (access_.bytes >= 4 && (b_.hasAvx512() || !hasRunTimeMask()));
-  }
+  [[nodiscard]] bool canScatter() const { return isLoad() || access_.bytes >= 4 || !b_.hasAvx512(); }
   Value* mask() { return e_.lanes(operand(ir::kMask)); }
   Value* maskBits() { return e_.bits(operand(ir::kMask)); }
   Value* shapeHolds() { return e_.get(operand(ir::kData + function_.dataWords(value_))); }
@@ -137,11 +142,17 @@ class Access {
   Value* spreadLike(Value* like, Value* scalar) { return like->getType()->isVectorTy() ? b_.splat(scalar) : scalar; }
   Value* both(Value* x, Value* y) { return x == b_.getTrue() ? y : y == b_.getTrue() ? x : b_.CreateAnd(x, y); }
 
-  /// Whether `size` bytes from `address`, a scalar or a vector, lie in this access's remembered range.
-  Value* inRange(Value* address, int64_t size) {
+  /// The first and the last address at which `size` bytes lie in this access's remembered range.
+  std::pair<Value*, Value*> rangeFor(int64_t size) {
     Value* range = b_.offset(e_.field(b_.getPtrTy(), offsetof(WaveContext, ranges)), range_ * sizeof(ir::Range));
     Value* first = b_.CreateLoad(b_.getInt64Ty(), range);
     Value* last = plus(b_.CreateLoad(b_.getInt64Ty(), b_.offset(range, offsetof(ir::Range, end))), -size);
+    return {first, last};
+  }
+
+  /// `address` is a scalar or a vector.
+  Value* inRange(Value* address, int64_t size) {
+    const auto [first, last] = rangeFor(size);
     return b_.CreateAnd(b_.CreateICmpSGE(address, spreadLike(address, first)),
                         b_.CreateICmpSLE(address, spreadLike(address, last)));
   }
@@ -189,57 +200,61 @@ class Access {
     });
   }
 
-  Values byShape(ShapedAccess& shaped) {
-    Value* safe = shapeHolds();
+  ShapedAccess::Pointers locateClasses(const ShapedAccess& shaped, Value*& safe) {
     ShapedAccess::Pointers pointers;
     for (const auto& [leader, extent] : shaped.extents())
       pointers[leader] = locate(leaderAddress(leader), extent, safe);
-    return guarded(safe, [&] {
-      if (isLoad()) return shaped.load(pointers);
-      // Stores wait for their cache lines one after another, and the processor cannot foresee those of separate rows.
-      for (const auto& [leader, pointer] : pointers) {
-        if (pointers.size() == 1 || access_.space == Space::Lds) break;
-        b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                           {pointer, b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
-      }
-      shaped.store(pointers, data(),
-                   !hasRunTimeMask()  ? nullptr
-                   : b_.usesPackets() ? e_.signs(operand(ir::kMask))
-                                      : mask());
-      return Values();
-    });
+    return pointers;
+  }
+
+  Values storeByShape(ShapedAccess& shaped, const ShapedAccess::Pointers& pointers, bool masked) {
+    // Stores wait for their cache lines one after another, and the processor cannot foresee those of separate rows.
+    for (const auto& [leader, pointer] : pointers) {
+      if (pointers.size() == 1 || access_.space == Space::Lds) break;
+      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                         {pointer, b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+    }
+    shaped.store(pointers, data(), !masked ? nullptr : b_.usesPackets() ? e_.signs(operand(ir::kMask)) : mask());
+    return {};
+  }
+
+  Values byShape(ShapedAccess& shaped, bool masked) {
+    Value* safe = shapeHolds();
+    const ShapedAccess::Pointers pointers = locateClasses(shaped, safe);
+    return guarded(safe, [&] { return isLoad() ? shaped.load(pointers) : storeByShape(shaped, pointers, masked); });
+  }
+
+  /// AVX2's masked stores are slow, and most masks turn out to be full.
+  Values storeSparingMasks(ShapedAccess& shaped) {
+    Value* safe = shapeHolds();
+    const ShapedAccess::Pointers pointers = locateClasses(shaped, safe);
+    Value* full = b_.CreateIsNull(b_.CreateNot(maskBits()));
+    const auto whole = [&] { return storeByShape(shaped, pointers, false); };
+    if (!shaped.storesBetterThanScatter(true))
+      return e_.either(both(safe, full), whole, [this] { return withoutShape(); });
+    return guarded(safe, [&] { return e_.either(full, whole, [&] { return storeByShape(shaped, pointers, true); }); });
   }
 
   Value* inEveryLaneOf(Value* bits, Value* holds) {
     return b_.CreateIsNull(b_.CreateAnd(bits, b_.CreateNot(b_.ballot(holds))));
   }
 
-  /// `stride` is the distance from each word to the next. A load of less than a word reads a whole one.
-  Values gatherOrScatter(Value* pointers, Value* active, int64_t stride) {
-    llvm::Type* type = b_.vectorOf(b_.waveSize, 32);
-    llvm::Type* pairType = b_.vectorOf(b_.waveSize, 64);
-    const Values stored = data();
-    Values loaded;
-    for (unsigned word = 0; word < access_.words();) {
-      Value* places = b_.offset(pointers, word * stride);
-      const bool pair = stride == 4 && word + 1 < access_.words();
-      if (!isLoad()) {
-        Value* value = !pair ? stored[word]
-                             : b_.CreateOr(b_.CreateZExt(stored[word], pairType),
-                                           b_.CreateShl(b_.CreateZExt(stored[word + 1], pairType), 32));
-        b_.CreateMaskedScatter(value, places, llvm::Align(1), active);
-      } else {
-        llvm::Type* gathered = pair ? pairType : type;
-        Value* value =
-            b_.CreateMaskedGather(gathered, places, llvm::Align(1), active, llvm::Constant::getNullValue(gathered));
-        loaded.push_back(access_.bytes < 4 ? b_.CreateAnd(value, (1U << 8 * access_.bytes) - 1)
-                                           : b_.CreateTrunc(value, type));
-        if (pair) loaded.push_back(b_.CreateTrunc(b_.CreateLShr(value, 32), type));
-      }
-      word += pair ? 2 : 1;
-    }
-    return loaded;
+  /// Whether every lane of the mask `bits` may touch `size` bytes.
+  Value* allInRange(Value* bits, Value* address, int64_t size) {
+    if (b_.hasAvx512()) return inEveryLaneOf(bits, inRange(address, size));
+    // A lane's number is negative if its address is, or lies on either side of the range.
+    const auto [first, last] = rangeFor(size);
+    Value* outside =
+        b_.CreateOr({address, b_.CreateSub(address, b_.splat(first)), b_.CreateSub(b_.splat(last), address)});
+    return b_.CreateIsNotNeg(b_.CreateOrReduce(b_.CreateSelect(b_.toMask(bits), outside, constantLike(outside, 0))));
   }
+
+  Values gatherOrScatter(Value* pointers, Value* active, int64_t stride) {
+    return emitScattered(
+        b_, {pointers, active, b_.offset(lds(), isLoad() ? kLdsZeros : kLdsDump), access_.bytes, stride, data()});
+  }
+
+  Values withoutShape() { return canScatter() && e_.deservesInlining(inst_) ? byLane() : throughEngine(false); }
 
   Values byLane() {
     const int64_t size = 4 * access_.words();
@@ -265,7 +280,7 @@ class Access {
           b_.CreateAdd(b_.splat(e_.get(operand(ir::kBase))), b_.CreateZExt(address, b_.vectorOf(b_.waveSize, 64)));
     }
     address = plus(address, access_.offset);
-    return guarded(both(safe, inEveryLaneOf(active, inRange(address, size))), [&] {
+    return guarded(both(safe, allInRange(active, address, size)), [&] {
       return gatherOrScatter(b_.CreateIntToPtr(address, llvm::FixedVectorType::get(b_.getPtrTy(), b_.waveSize)),
                              access_.space == Space::Buffer ? b_.toMask(active) : mask(), 4);
     });

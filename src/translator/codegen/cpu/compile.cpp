@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <llvm-c/Core.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -9,6 +10,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <mutex>
 
 #include "binary/elf_file.h"
 #include "ir/passes/passes.h"
@@ -39,7 +41,17 @@ void refuseIfTooLarge(const ir::Function& function, ir::HostIsa isa) {
     fail("it is too large to compile");
 }
 
+/// LLVM's scheduler would undo the order in which packets are emitted. One helper serves one kind of host.
+void keepEmittedOrder() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    constexpr std::array kArguments{"gfxrun", "-enable-misched=false"};
+    LLVMParseCommandLineOptions(kArguments.size(), kArguments.data(), nullptr);
+  });
+}
+
 auto makeMachine(ir::HostIsa isa) {
+  if (isa == ir::HostIsa::Avx2) keepEmittedOrder();
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
@@ -91,8 +103,8 @@ std::string compileForHost(ir::Function function, const ir::Request& request) {
   if (request.isa == ir::HostIsa::Sse2) fail("compiled code needs a processor with AVX2");
   ir::expandComposites(function, [&](const ir::Inst& inst) { return hasHostInstruction(inst, request.isa); });
   if (request.optimize) {
-    ir::chainMatrixProducts(function);
-    ir::findLaneShapes(function);
+    if (request.leftOut() != ir::OptionalPass::ChainMatrixProducts) ir::chainMatrixProducts(function);
+    if (request.leftOut() != ir::OptionalPass::FindLaneShapes) ir::findLaneShapes(function);
   }
   ir::orderFloatSums(function);
   ir::placeYields(function);

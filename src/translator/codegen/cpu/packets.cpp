@@ -25,6 +25,21 @@ Value* combine(VectorBuilder& b, Op op, const Values& masks) {
   return b.CreateOr(b.CreateAnd(masks[0], masks[1]), b.CreateAnd(b.CreateNot(masks[0]), masks[2]));
 }
 
+/// One packet's long chain would leave the processor waiting for results. The less other work lies beside the chain,
+/// the more packets go together.
+unsigned packetsSideBySide(const ir::Function& function, std::span<const ir::Value> stretch) {
+  constexpr size_t kLongestAlone = 12;
+  std::unordered_map<ir::Value, size_t> depths;
+  size_t longest = 0;
+  for (const ir::Value value : stretch) {
+    size_t depth = 0;
+    for (const ir::Value operand : function.operands(value)) depth = std::max(depth, depths[operand]);
+    depths[value] = depth + 1;
+    longest = std::max(longest, depth + 1);
+  }
+  return longest <= kLongestAlone ? 1 : stretch.size() < 3 * longest ? 4 : 2;
+}
+
 }  // namespace
 
 bool Emitter::isHeld(ir::Value value) const {
@@ -94,9 +109,7 @@ bool Emitter::takesPackets(ir::Value value) {
 }
 
 void Emitter::emitStretch(std::span<const ir::Value> stretch) {
-  // One packet's long chain would leave the processor waiting for results, so two go side by side.
-  constexpr size_t kLongestAlone = 24;
-  const unsigned together = stretch.size() > kLongestAlone ? 2 : 1;
+  const unsigned together = packetsSideBySide(function, stretch);
   for (unsigned first = 0; first < b.packets(); first += together) {
     for (const ir::Value value : stretch) {
       for (unsigned index = first; index < first + together; ++index) {

@@ -9,19 +9,20 @@ namespace gfxrun::translator {
 
 using llvm::Value;
 
-ShapedAccess::ShapedAccess(VectorBuilder& builder, const ir::Shape& shape, unsigned bytes, uint64_t lanes)
+ShapedAccess::ShapedAccess(VectorBuilder& builder, const ir::Shape& shape, ir::MemoryAccess access, uint64_t lanes)
     : b_(builder),
       shape_(shape),
-      bytes_(bytes),
+      bytes_(access.bytes),
+      blends_(access.space == ir::Space::Lds && !builder.hasAvx512()),
       lanes_(lanes),
-      unit_(std::min(bytes, 4U)),
+      unit_(std::min(bytes_, 4U)),
       registerLanes_(builder.registerBytes / 4) {
   for (unsigned lane = 0; lane < b_.waveSize; ++lane) {
     if (!isActive(lane)) continue;
     unit_ = std::gcd<int64_t>(unit_, shape.distance[lane]);
     Extent& extent = extents_[shape.leader[lane]];
     extent.first = std::min(extent.first, shape.distance[lane]);
-    extent.end = std::max(extent.end, shape.distance[lane] + bytes);
+    extent.end = std::max(extent.end, shape.distance[lane] + bytes_);
   }
   // A window, whose size is a power of two, must fit inside its class's extent.
   for (auto& [leader, extent] : extents_) extent.end = std::max(extent.end, extent.first + windowBytes(leader));
@@ -155,7 +156,7 @@ bool ShapedAccess::storesBetterThanScatter(bool masked) const {
   // Where lanes share a place, the mask decides whose data lands there.
   if (masked && places.size() != std::popcount(lanes_) * bytes_ / unit_) return false;
   // AVX2 masks only whole words.
-  if (unit_ < 4 && !b_.hasAvx512() &&
+  if (unit_ < 4 && !b_.hasAvx512() && !blends_ &&
       (masked || places.size() * unit_ != windows * windowBytes(places.begin()->first.first)))
     return false;
   return windows <= b_.waveSize / 2 || bytes_ < 4;
@@ -165,6 +166,7 @@ void ShapedAccess::store(const Pointers& pointers, const Values& data, Value* ma
   std::vector<Values> registers;
   for (Value* word : data) registers.push_back(b_.split(word));
   const std::map<Place, Source> places = placesOf(0, b_.waveSize);
+  if (mask != nullptr && b_.usesPackets() && unit_ < 4) mask = b_.CreateAShr(mask, 31);
   const Values maskRegisters = mask != nullptr ? b_.split(b_.CreateSExt(mask, b_.vectorOf(b_.waveSize, 32))) : Values();
   for (const Place& start : windowsOver(places)) {
     const unsigned count = windowBytes(start.first) / unit_;
@@ -195,6 +197,9 @@ void ShapedAccess::store(const Pointers& pointers, const Values& data, Value* ma
     if (const auto* constant = llvm::dyn_cast<llvm::Constant>(written);
         constant != nullptr && constant->isAllOnesValue()) {
       b_.CreateAlignedStore(value, pointer, llvm::Align(1));
+    } else if (blends_) {
+      b_.CreateAlignedStore(b_.CreateSelect(written, value, b_.loadUnaligned(value->getType(), pointer)), pointer,
+                            llvm::Align(1));
     } else {
       b_.CreateMaskedStore(value, pointer, llvm::Align(1), written);
     }

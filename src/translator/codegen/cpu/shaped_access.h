@@ -10,7 +10,7 @@ namespace gfxrun::translator {
 class ShapedAccess {
  public:
   /// `lanes` are those that may be active.
-  ShapedAccess(VectorBuilder& builder, const ir::Shape& shape, unsigned bytes, uint64_t lanes);
+  ShapedAccess(VectorBuilder& builder, const ir::Shape& shape, ir::MemoryAccess access, uint64_t lanes);
 
   /// The bytes that a class touches, relative to its first lane's address.
   struct Extent {
@@ -55,6 +55,8 @@ class ShapedAccess {
   VectorBuilder& b_;
   const ir::Shape& shape_;
   unsigned bytes_;
+  /// AVX2's masked stores are slow, so what no other thread sees is read, blended and written back.
+  bool blends_;
   uint64_t lanes_;
   unsigned unit_;           ///< The largest size, up to a word, that divides every distance and the access.
   unsigned registerLanes_;  ///< Of 32 bits.
