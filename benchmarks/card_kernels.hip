@@ -202,10 +202,10 @@ class Bench {
  private:
   template <typename Element>
   double digest() {
-    std::vector<Element> output(kElements);
+    static std::vector<Element> output(kElements);
     CHECK(API(Memcpy)(output.data(), buffers_[4], kElements * sizeof(Element), API(MemcpyDeviceToHost)));
     double sum = 0;
-    for (int i = 0; i < kElements; ++i) sum += output[i] * (1.0 + i % 251);
+    for (int i = 0; i < kElements; ++i) sum += output[i] * static_cast<double>(1 + i % 251);
     return sum;
   }
 

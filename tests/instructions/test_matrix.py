@@ -23,15 +23,17 @@ NAMES = [
 ]
 # How many of the names each target has.
 COUNTS = {"gfx908": 20, "gfx90a": 27, "gfx942": 44, "gfx1100": 6, "gfx1151": 6, "gfx1201": 16, "gfx1200": 15}
-# `twice` repeats the instruction, which compiled code turns into one deeper product.
+# `twice` repeats the instruction, which compiled code turns into one deeper product. `looped` does so in a
+# loop, through which an NVIDIA card keeps the sums in its own order.
 MODIFIERS = {
     "v_mfma_f32_32x32x4f16": ["twice"],
-    "v_mfma_f32_32x32x8f16": ["twice"],
+    "v_mfma_f32_32x32x8f16": ["twice", "looped"],
+    "v_mfma_i32_16x16x16i8": ["looped"],
     "v_mfma_f32_16x16x4f16": ["cbsz:1 abid:1", "cbsz:2 abid:2", *expand("blgp:{1,2,3,6}")],
     "v_mfma_f64_16x16x4f64": ["neg:[1,0,1]", "twice"],
     "v_smfmac_f32_16x16x32_f16": ["abid:2"],
     "v_swmmac_f32_16x16x32_f16": ["index_key:1"],
-    "v_wmma_f32_16x16x16_f16": ["neg_lo:[1,0,1] neg_hi:[1,0,1]", "twice"],
+    "v_wmma_f32_16x16x16_f16": ["neg_lo:[1,0,1] neg_hi:[1,0,1]", "twice", "looped"],
     "v_wmma_f16_16x16x16_f16": ["op_sel:[0,0,1]"],
     "v_wmma_i32_16x16x16_iu8": ["neg_lo:[1,1,0]", "neg_lo:[0,1,0] clamp", "twice"],
     "v_wmma_i32_16x16x16_iu4": ["neg_lo:[1,0,0]"],
@@ -41,7 +43,7 @@ MODIFIERS = {
 class Product:
     def __init__(self, target, name, modifiers):
         self.target, self.name, self.modifiers = target, name, modifiers
-        self.repeats = 2 if modifiers == "twice" else 1
+        self.repeats = {"twice": 2, "looped": 6}.get(modifiers, 1)
         total, size, depth, first, second = re.search(
             r"_([a-z]+\d+)_(\d+)x\d+x(\d+)_?([a-z]+\d+)_?([a-z]+8)?", name
         ).groups()
@@ -76,8 +78,11 @@ class Product:
         bank, count = "a" if self.target.chip == "gfx908" else "v", self.sums * self.sum_stride // 32
         sums = registers(C, count, bank)
         operands = [sums, *map(registers, (A, B), self.words), f"v{INDEX}" if self.sparse else sums]
-        text = f"{self.name} {', '.join(operands)} {self.modifiers.removesuffix('twice')}"
-        text = "\n".join([text] * self.repeats)
+        text = f"{self.name} {', '.join(operands)} {self.modifiers * (self.repeats == 1)}"
+        text = "\n".join([text] * min(self.repeats, 2))
+        if self.modifiers == "looped":
+            skip = "s_cmp_eq_u32 s0, 1\ns_cbranch_scc1 2f"  # Never taken, but its end needs phis too.
+            text = f"s_mov_b32 s8, 2\n{skip}\n1:\n{text}\ns_add_u32 s8, s8, -1\ns_cbranch_scc1 1b\n2:"
         for n in range(C, C + count) if bank == "a" else []:
             text = f"v_accvgpr_write_b32 a{n}, v{n}\n{text}\nv_accvgpr_read_b32 v{n}, a{n}"
         return text

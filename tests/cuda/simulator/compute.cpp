@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cfenv>
 #include <cmath>
 
 #include "cuda/simulator/ptx.h"
@@ -51,7 +52,15 @@ double pick(bool wantsLess, double a, double b) {
   return (a == b ? std::signbit(a) : a < b) == wantsLess ? a : b;
 }
 
-// Rounding a double again is exact for all of these but fma.
+float fusedSingle(const Instruction& i, double a, double b, double c) {
+#pragma STDC FENV_ACCESS ON
+  std::fesetround(i.has(M::rm_) ? FE_DOWNWARD : i.has(M::rp_) ? FE_UPWARD : FE_TONEAREST);
+  const float sum = std::fmaf(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
+  std::fesetround(FE_TONEAREST);
+  return sum;
+}
+
+// Rounding a double again is exact for all of these but an fma of singles.
 uint64_t onReals(const Instruction& i, Type type, std::array<uint64_t, 4> sources) {
   const auto real = [&](unsigned index) { return toReal(type, flushed(i, type, sources[index])); };
   const auto give = [&](double x) { return flushed(i, type, fromReal(type, x)); };
@@ -62,7 +71,7 @@ uint64_t onReals(const Instruction& i, Type type, std::array<uint64_t, 4> source
     case sub_: return give(a - b);
     case mul_: return give(a * b);
     case div_: return give(a / b);
-    case fma_: return give(type.bits == 32 ? std::fmaf(float(a), float(b), float(real(2))) : std::fma(a, b, real(2)));
+    case fma_: return give(type.bits == 32 ? fusedSingle(i, a, b, real(2)) : std::fma(a, b, real(2)));
     case abs_: return give(std::abs(a));
     case neg_: return give(-a);
     case min_:

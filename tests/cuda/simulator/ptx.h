@@ -20,7 +20,7 @@ namespace simulator {
   X(trap) X(bar) X(vote) X(shfl) X(mma)
 #define SIMULATOR_MODIFIERS(X)                                                                                        \
   X(add) X(min) X(max) X(and) X(or) X(xor) X(inc) X(dec) X(exch) X(cas) X(global) X(shared) X(local) X(param) X(to)   \
-  X(hi) X(wide) X(ftz) X(rni) X(rmi) X(rpi) X(rzi) X(l) X(clamp) X(f4e) X(warp) X(ballot) X(eq) X(ne) X(lt) X(le)     \
+  X(hi) X(wide) X(ftz) X(rm) X(rp) X(rni) X(rmi) X(rpi) X(rzi) X(l) X(clamp) X(f4e) X(warp) X(ballot) X(eq) X(ne) X(lt) X(le)     \
   X(gt) X(ge) X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) X(nan) X(num)
 #define SIMULATOR_NAME(name) name##_,
 // clang-format on

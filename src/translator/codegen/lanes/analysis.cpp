@@ -109,6 +109,25 @@ Alignments::Alignments(const Function& function, std::span<const uint32_t> point
         std::min<unsigned>(zeros, std::max(derive(value), trailingZeros(function[value].possibleOnes)));
     return std::exchange(zeros, now) != now;
   });
+
+  zerosInRange_ = zeros_;
+  for (uint32_t index = 0; index < zeros_.size(); ++index) {
+    const Op op = function.insts[index].op;
+    if (op == Op::Phi || op == Op::Select || function.constantOf(static_cast<Value>(index)) == UINT32_MAX) {
+      zerosInRange_[index] = kMostZeros;
+    }
+  }
+  untilSettled(function, [&](Value value) {
+    const unsigned now = deriveInRange(value);
+    return std::exchange(zerosInRange_[indexOf(value)], now) != now;
+  });
+}
+
+unsigned Alignments::deriveInRange(Value value) const {
+  uint8_t zeros = zerosInRange_[indexOf(value)];
+  if (function_[value].op != Op::Phi && function_[value].op != Op::Select) return zeros;
+  for (const Value source : passedOn(function_, value)) zeros = std::min(zeros, zerosInRange_[indexOf(source)]);
+  return zeros;
 }
 
 unsigned Alignments::derive(Value value) const {
@@ -141,9 +160,10 @@ unsigned Alignments::derive(Value value) const {
 }
 
 unsigned Alignments::of(Value access) const {
-  return 1U << std::min<unsigned>({zeros_[indexOf(function_.operand(access, kAddress))],
-                                   zeros_[indexOf(function_.operand(access, kBase))],
-                                   trailingZeros(function_.access(access).offset)});
+  const MemoryAccess what = function_.access(access);
+  const auto& ofAddress = what.space == Space::Buffer && what.offset >= 0 ? zerosInRange_ : zeros_;
+  return 1U << std::min<unsigned>({ofAddress[indexOf(function_.operand(access, kAddress))],
+                                   zeros_[indexOf(function_.operand(access, kBase))], trailingZeros(what.offset)});
 }
 
 std::vector<Ordering> findOrderings(const Function& function) {
@@ -161,6 +181,24 @@ std::vector<Ordering> findOrderings(const Function& function) {
     }
   }
   return orderings;
+}
+
+std::vector<bool> findMasksToKeepAsBits(const Function& function, unsigned slots) {
+  constexpr unsigned kMostPredicatePhis = 4;
+  const auto isMask = [&](Value value) { return function[value].type == Type::B1 && function[value].perLane; };
+  std::vector<bool> inBits(function.insts.size());
+  for (const Block& block : function.blocks) {
+    if (std::ranges::count_if(block.phis, isMask) * slots <= kMostPredicatePhis) continue;
+    for (const Value phi : block.phis) inBits[indexOf(phi)] = isMask(phi);
+  }
+  untilSettled(function, [&](Value value) {
+    const Op op = function[value].op;
+    const bool isLogic = op == Op::Phi || op == Op::And || op == Op::Or || op == Op::Xor || op == Op::Not;
+    if (!isLogic || !isMask(value) || inBits[indexOf(value)]) return false;
+    inBits[indexOf(value)] = std::ranges::any_of(function.operands(value), [&](Value v) { return inBits[indexOf(v)]; });
+    return static_cast<bool>(inBits[indexOf(value)]);
+  });
+  return inBits;
 }
 
 std::vector<bool> findAddressesPastLds(const Function& function) {

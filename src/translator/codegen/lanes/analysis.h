@@ -24,9 +24,12 @@ class Alignments {
 
  private:
   [[nodiscard]] unsigned derive(ir::Value value) const;
+  [[nodiscard]] unsigned deriveInRange(ir::Value value) const;
 
   const ir::Function& function_;
   std::vector<uint8_t> zeros_;  ///< How many low bits of each value are zero.
+  /// Likewise, but for the all-ones offset with which a lane is sent out of every buffer.
+  std::vector<uint8_t> zerosInRange_;
 };
 
 /// What must come before an instruction for memory to look as it does to a wave that runs in lockstep.
@@ -37,6 +40,10 @@ struct Ordering {
 
 /// By value.
 std::vector<Ordering> findOrderings(const ir::Function& function);
+
+/// By value: the masks to hold as the wave's bits, as AMD does, because there are more of them than a thread has
+/// predicate registers.
+std::vector<bool> findMasksToKeepAsBits(const ir::Function& function, unsigned slots);
 
 /// By value: whether a constant may put it, as an address, beyond any LDS. Assembly kernels load zeros that way.
 std::vector<bool> findAddressesPastLds(const ir::Function& function);

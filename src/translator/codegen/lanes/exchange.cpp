@@ -174,9 +174,7 @@ std::vector<std::vector<MatrixIndex>> sumIndices(const ir::MatrixProduct& produc
 WordsBySlot emitLibraryCall(ir::LibraryCall call, const WordsBySlot& operands, Exchange& exchange) {
   if (call.function == ir::LibraryFunction::PushPermute) return pushPermute(operands, exchange);
   if (call.function != ir::LibraryFunction::MatrixProduct) fail("it needs a routine that only the CPU engines have");
-  const auto product = ir::MatrixProduct::of(call);
-  WordsBySlot results = exchange.target.matrixProduct(product, operands, exchange);
-  return results.empty() ? matrixProduct(product, operands, exchange) : results;
+  return matrixProduct(ir::MatrixProduct::of(call), operands, exchange);
 }
 
 }  // namespace gfxrun::translator::lanes

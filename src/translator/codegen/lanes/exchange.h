@@ -48,6 +48,7 @@ struct MatrixIndex {
 /// Which element of D each lane holds in each word: the inverse of MatrixProduct::sumSlot, by word and then lane.
 std::vector<std::vector<MatrixIndex>> sumIndices(const ir::MatrixProduct& product, unsigned waveSize);
 
+/// With no help from a matrix unit.
 WordsBySlot emitLibraryCall(ir::LibraryCall call, const WordsBySlot& operands, Exchange& exchange);
 
 }  // namespace gfxrun::translator::lanes

@@ -1,11 +1,14 @@
 #include "translator/codegen/lanes/lowering.h"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 #include <vector>
 
 #include "translator/codegen/lane_wise.h"
 #include "translator/codegen/lanes/exchange.h"
 #include "translator/codegen/lanes/memory.h"
+#include "translator/codegen/lanes/tiles.h"
 
 namespace gfxrun::translator::lanes {
 namespace {
@@ -29,8 +32,12 @@ class Lowering {
         slots_(function.waveSize() / width_),
         orderings_(findOrderings(function)),
         pastLds_(findAddressesPastLds(function)),
+        inBits_(findMasksToKeepAsBits(function, slots_)),
+        inCycle_(ir::blocksInCycles(function)),
+        tiles_(function, target),
         words_(function.insts.size() * slots_),
-        anyLane_(function.insts.size()) {}
+        anyLane_(function.insts.size()),
+        bits_(function.insts.size()) {}
 
   void run() {
     llvm::BasicBlock* entry = b_.GetInsertBlock();
@@ -40,9 +47,7 @@ class Lowering {
     leavesEnd_ = b_.CreateBr(starts_[0]);
     for (ir::BlockId id = 0; id < f_.blocks.size(); ++id) {
       b_.SetInsertPoint(starts_[id]);
-      for (const ir::Value phi : f_.blocks[id].phis) {
-        define(phi, [&](unsigned) { return b_.CreatePHI(typeOf(phi), f_[phi].operandCount); });
-      }
+      startPhis(f_.blocks[id]);
       for (const ir::Value value : f_.blocks[id].body) emit(value);
       finish(f_.blocks[id].end);
       ends_.push_back(b_.GetInsertBlock());
@@ -59,7 +64,13 @@ class Lowering {
     for (unsigned slot = 0; slot < slotsOf(value); ++slot) wordsOf(value, slot) = {make(slot)};
   }
 
+  /// The block that is being emitted ends where the builder stands.
+  void moveToEndOf(ir::BlockId block) {
+    if (block < ends_.size()) b_.SetInsertPoint(ends_[block]->getTerminator());
+  }
+
   Value* get(ir::Value value, unsigned slot = 0) {
+    if (const Tiles::Group* group = tiles_.groupOf(value)) return untiled(*group, value, slot);
     if (wordsOf(value, slot).empty()) {
       const llvm::IRBuilderBase::InsertPointGuard guard(b_);
       b_.SetInsertPoint(leavesEnd_);
@@ -93,26 +104,36 @@ class Lowering {
   /// Voted once, beside the mask's definition, which keeps the vote out of loops that only use it.
   Value* anyLane(ir::Value mask) {
     if (!f_[mask].perLane) return get(mask);
-    if (f_[mask].op == Op::ToMask) return b_.CreateIsNotNull(get(f_.operand(mask, 0)));
+    if (f_[mask].op == Op::ToMask || inBits_[indexOf(mask)]) return b_.CreateIsNotNull(ballot(mask));
     if (f_[mask].op == Op::LaneConst) return b_.getTrue();
     Value*& known = anyLane_[indexOf(mask)];
     if (known != nullptr) return known;
     const llvm::IRBuilderBase::InsertPointGuard guard(b_);
-    if (f_[mask].block < ends_.size()) b_.SetInsertPoint(ends_[f_[mask].block]->getTerminator());
+    moveToEndOf(f_[mask].block);
     Value* inThread = get(mask);
     for (unsigned slot = 1; slot < slots_; ++slot) inThread = b_.CreateOr(inThread, get(mask, slot));
     return known = target_.any(inThread);
   }
 
+  /// Likewise.
   Value* ballot(ir::Value mask) {
     llvm::Type* type = b_.getIntNTy(f_.waveSize());
     if (!f_[mask].perLane) return b_.CreateSExt(get(mask), type);
-    Value* bits = llvm::ConstantInt::get(type, 0);
+    if (f_[mask].op == Op::ToMask) return b_.CreateZExtOrTrunc(get(f_.operand(mask, 0)), type);
+    Value*& bits = bits_[indexOf(mask)];
+    if (bits != nullptr) return bits;
+    const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+    moveToEndOf(f_[mask].block);
+    bits = llvm::ConstantInt::get(type, 0);
     for (unsigned slot = 0; slot < slots_; ++slot) {
-      bits = b_.CreateOr(b_.CreateShl(b_.CreateZExt(target_.ballot(get(mask, slot)), type), uint64_t{slot} * width_),
-                         bits);
+      Value* votes = b_.CreateZExt(target_.ballot(get(mask, slot)), type);
+      bits = b_.CreateOr(b_.CreateShl(votes, uint64_t{slot} * width_), bits);
     }
     return bits;
+  }
+
+  Value* bitOfLane(Value* bits, unsigned slot) {
+    return exchange_.bitOfThread(b_.CreateTrunc(b_.CreateLShr(bits, uint64_t{slot} * width_), b_.getIntNTy(width_)));
   }
 
   Value* isInSlot(Value* lane, unsigned slot) {
@@ -156,7 +177,8 @@ class Lowering {
     if (f_[value].op == Op::Eq && f_[operands[0]].op == Op::Ballot && f_.constantOf(operands[1]) == 0) {
       return b_.CreateNot(anyLane(f_.operand(operands[0], 0)));
     }
-    if (Value* native = target_.laneWise(value, [&](ir::Value operand) { return get(operand, slot); })) return native;
+    if (Value* native = target_.laneWise(value, slot, [&](ir::Value operand) { return get(operand, slot); }))
+      return native;
     return emitLaneWise(b_, f_[value].op, operandsOf(value, slot));
   }
 
@@ -166,9 +188,7 @@ class Lowering {
       case Op::Extract:
         return f_[operands[0]].op == Op::Undef ? b_.getInt32(0) : wordsOf(operands[0], slot)[f_[value].imm];
       case Op::Ballot: return ballot(operands[0]);
-      case Op::ToMask:
-        return exchange_.bitOfThread(
-            b_.CreateTrunc(b_.CreateLShr(get(operands[0]), uint64_t{slot} * width_), b_.getIntNTy(width_)));
+      case Op::ToMask: return bitOfLane(get(operands[0]), slot);
       case Op::ReadLane: return readLane(operands[0], get(operands[1]));
       case Op::ReadFirstLane: return readLane(operands[0], firstLane(operands[1]));
       case Op::Permute: return permute(operands[0], operands[1], slot);
@@ -204,17 +224,92 @@ class Lowering {
     }
   }
 
+  WordsBySlot getAll(std::span<const ir::Value> values) {
+    WordsBySlot all(slots_);
+    for (unsigned slot = 0; slot < slots_; ++slot) {
+      for (const ir::Value value : values) all[slot].push_back(get(value, slot));
+    }
+    return all;
+  }
+
+  WordsBySlot inTileOrder(const ir::MatrixProduct& product, std::span<const ir::Value> sums) {
+    if (tiles_.areAllEqual(sums)) return getAll(sums);
+    if (!tiles_.areTiled(sums)) return toTiles(product, getAll(sums), exchange_);
+    WordsBySlot all(slots_);
+    for (unsigned slot = 0; slot < slots_; ++slot) {
+      for (const ir::Value sum : sums) {
+        // A product's later words may not have been extracted yet.
+        const bool isResult = f_[sum].op == Op::Extract;
+        all[slot].push_back(isResult ? wordsOf(f_.operand(sum, 0), slot)[f_[sum].imm] : wordsOf(sum, slot)[0]);
+      }
+    }
+    return all;
+  }
+
+  /// Sums from a loop are moved where they are used, so that the loop does not pay for it; others once for all uses.
+  Value* untiled(const Tiles::Group& group, ir::Value sum, unsigned slot) {
+    const bool once = !inCycle_[f_[sum].block];
+    Value*& known = untiled_[{sum, slot, once ? nullptr : b_.GetInsertBlock()}];
+    if (known != nullptr) return known;
+    const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+    if (once) moveToEndOf(f_[sum].block);
+    const unsigned word = std::ranges::find(group.words, sum) - group.words.begin();
+    return known = fromTiles(group.product, inTileOrder(group.product, group.words), word, slot, exchange_);
+  }
+
+  /// C is added afterwards, which rounds the running sum to nearest.
+  WordsBySlot multiplyOnMatrixUnit(ir::Value call, const ir::MatrixProduct& product) {
+    const auto operands = f_.operands(call);
+    const unsigned words = product.sumWords(f_.waveSize());
+    const Words products = target_.multiply(product, getAll(operands.first(operands.size() - words)), exchange_);
+    WordsBySlot tiled;
+    for (unsigned slot = 0; slot < slots_; ++slot)
+      tiled.emplace_back(llvm::ArrayRef(products).slice(size_t{slot} * words, words));
+    const bool stays = tiles_.keepsTiled(call);
+    WordsBySlot sums = stays ? inTileOrder(product, operands.last(words)) : getAll(operands.last(words));
+    for (unsigned slot = 0; slot < slots_; ++slot) {
+      for (unsigned word = 0; word < words; ++word) {
+        Value* term = stays ? tiled[slot][word] : fromTiles(product, tiled, word, slot, exchange_);
+        sums[slot][word] = emitLaneWise(b_, product.isInteger() ? Op::Add : Op::FAdd, Words{term, sums[slot][word]});
+      }
+    }
+    return sums;
+  }
+
   void callLibrary(ir::Value value) {
-    WordsBySlot operands(slots_);
-    for (unsigned slot = 0; slot < slots_; ++slot) operands[slot] = operandsOf(value, slot);
-    const auto results = emitLibraryCall(ir::LibraryCall::decode(f_[value].imm), operands, exchange_);
+    const auto call = ir::LibraryCall::decode(f_[value].imm);
+    const bool onUnit =
+        call.function == ir::LibraryFunction::MatrixProduct && target_.hasMatrixUnitFor(ir::MatrixProduct::of(call));
+    const WordsBySlot results = onUnit ? multiplyOnMatrixUnit(value, ir::MatrixProduct::of(call))
+                                       : emitLibraryCall(call, getAll(f_.operands(value)), exchange_);
     for (unsigned slot = 0; slot < slots_; ++slot) wordsOf(value, slot) = results[slot];
   }
 
   void emit(ir::Value value) {
     if (ir::accessesMemory(f_[value].op)) return access(value);
     if (f_[value].op == Op::Library) return callLibrary(value);
-    define(value, [&](unsigned slot) { return compute(value, slot); });
+    if (!inBits_[indexOf(value)]) return define(value, [&](unsigned slot) { return compute(value, slot); });
+    Words operands;
+    for (const ir::Value operand : f_.operands(value)) operands.push_back(ballot(operand));
+    defineByBits(value, emitLaneWise(b_, f_[value].op, operands));
+  }
+
+  void defineByBits(ir::Value mask, Value* bits) {
+    bits_[indexOf(mask)] = bits;
+    define(mask, [&](unsigned slot) { return bitOfLane(bits, slot); });
+  }
+
+  void startPhis(const ir::Block& block) {
+    for (const ir::Value phi : block.phis) {
+      if (inBits_[indexOf(phi)]) {
+        bits_[indexOf(phi)] = b_.CreatePHI(b_.getIntNTy(f_.waveSize()), f_[phi].operandCount);
+      } else {
+        define(phi, [&](unsigned) { return b_.CreatePHI(typeOf(phi), f_[phi].operandCount); });
+      }
+    }
+    for (const ir::Value phi : block.phis) {
+      if (inBits_[indexOf(phi)]) defineByBits(phi, bits_[indexOf(phi)]);
+    }
   }
 
   void finish(const ir::Terminator& end) {
@@ -228,14 +323,31 @@ class Lowering {
     }
   }
 
-  void connectPhis(const ir::Block& block) {
-    for (const ir::Value phi : block.phis) {
-      for (unsigned slot = 0; slot < slotsOf(phi); ++slot) {
-        for (unsigned edge = 0; edge < block.predecessors.size(); ++edge) {
-          llvm::cast<llvm::PHINode>(get(phi, slot))
-              ->addIncoming(get(f_.operand(phi, edge), slot), ends_[block.predecessors[edge]]);
-        }
+  void connectPhi(ir::Value phi, unsigned edge, llvm::BasicBlock* from) {
+    const auto connect = [from](Value* node, Value* incoming) {
+      llvm::cast<llvm::PHINode>(node)->addIncoming(incoming, from);
+    };
+    const Tiles::Group* group = tiles_.groupOf(phi);
+    if (inBits_[indexOf(phi)]) {
+      connect(bits_[indexOf(phi)], ballot(f_.operand(phi, edge)));
+    } else if (group == nullptr) {
+      for (unsigned slot = 0; slot < slotsOf(phi); ++slot)
+        connect(wordsOf(phi, slot)[0], get(f_.operand(phi, edge), slot));
+    } else if (phi == group->words[0]) {
+      std::vector<ir::Value> sums(group->words.size());
+      std::ranges::transform(group->words, sums.begin(), [&](ir::Value each) { return f_.operand(each, edge); });
+      const WordsBySlot incoming = inTileOrder(group->product, sums);
+      for (unsigned slot = 0; slot < slots_; ++slot) {
+        for (size_t word = 0; word < sums.size(); ++word)
+          connect(wordsOf(group->words[word], slot)[0], incoming[slot][word]);
       }
+    }
+  }
+
+  void connectPhis(const ir::Block& block) {
+    for (unsigned edge = 0; edge < block.predecessors.size(); ++edge) {
+      moveToEndOf(block.predecessors[edge]);
+      for (const ir::Value phi : block.phis) connectPhi(phi, edge, ends_[block.predecessors[edge]]);
     }
   }
 
@@ -249,8 +361,13 @@ class Lowering {
   unsigned slots_;
   std::vector<Ordering> orderings_;
   std::vector<bool> pastLds_;
+  std::vector<bool> inBits_;
+  std::vector<bool> inCycle_;
+  Tiles tiles_;
   std::vector<Words> words_;  ///< By value, then slot. Only a tuple has more than one word.
   std::vector<Value*> anyLane_;
+  std::vector<Value*> bits_;
+  std::map<std::tuple<ir::Value, unsigned, llvm::BasicBlock*>, Value*> untiled_;
   std::vector<llvm::BasicBlock*> starts_;
   std::vector<llvm::BasicBlock*> ends_;
   llvm::Instruction* leavesEnd_ = nullptr;

@@ -59,9 +59,9 @@ class AccessEmitter {
   }
 
   Words emit() {
-    if (room_ != nullptr && (whole_.bytes <= 4 || access_.op == ir::Op::Atomic)) {
+    if (checksRange_ && (whole_.bytes <= 4 || access_.op == ir::Op::Atomic)) {
       whole_.enabled = both(whole_.enabled, hasRoomFor(whole_.bytes));
-      room_ = nullptr;
+      checksRange_ = false;
     }
     if (access_.op == ir::Op::Atomic) return onlyIf(b_, whole_.enabled, zeros(), [&] { return atomic(); });
 
@@ -71,14 +71,14 @@ class AccessEmitter {
     const bool splits = !mayBeFlag && (access_.alignment >= 4 || (isLoad() && whole_.bytes == 2));
     const unsigned piece = splits ? std::min(natural, access_.alignment) : natural;
     const bool aligned = access_.alignment >= piece;
-    if (aligned && room_ == nullptr) return inPieces(whole_, piece, data_);
+    if (aligned && !checksRange_) return inPieces(whole_, piece, data_);
     if (isLoad() && whole_.bytes == 4) return {unalignedWord(whole_)};
 
     Value* easy = aligned ? b_.getTrue() : isMultiple(whole_, piece);
-    if (room_ != nullptr) easy = both(easy, hasRoomFor(whole_.bytes));
+    if (checksRange_) easy = both(easy, hasRoomFor(whole_.bytes));
     const Words usual = inPieces(limitedTo(whole_, easy), piece, data_);
     Value* hard = both(whole_.enabled, b_.CreateNot(easy));
-    if (room_ != nullptr) hard = both(hard, hasRoomFor(4));
+    if (checksRange_) hard = both(hard, hasRoomFor(4));
     return onlyIf(b_, hard, usual, [&] { return wordByWord(); });
   }
 
@@ -87,11 +87,19 @@ class AccessEmitter {
   Value* both(Value* a, Value* c) { return a == b_.getTrue() ? c : b_.CreateAnd(a, c); }
   Value* plus(Value* a, int64_t n) { return b_.CreateAdd(a, llvm::ConstantInt::getSigned(a->getType(), n)); }
   Value* widened(Value* a) { return b_.CreateZExt(a, b_.getInt64Ty()); }
-  Value* hasRoomFor(unsigned bytes) { return b_.CreateICmpSGE(room_, b_.getInt64(bytes)); }
   Value* isMultiple(const Transfer& t, unsigned bytes) {
     return b_.CreateIsNull(b_.CreateAnd(plus(b_.CreateTrunc(t.address, b_.getInt32Ty()), t.offset), bytes - 1));
   }
   Words zeros() { return Words(access_.what.words(), b_.getInt32(0)); }
+
+  /// In a buffer. All but one comparison is the same for every lane.
+  Value* hasRoomFor(unsigned bytes) {
+    Value* offset = access_.operands[ir::kAddress];
+    Value* limit = access_.operands[ir::kLimit];
+    const int64_t last = int64_t{access_.what.offset} + bytes - 1;
+    if (last < 0) return b_.CreateICmpSLT(widened(offset), plus(widened(limit), -last));
+    return b_.CreateICmpULT(offset, b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, limit, b_.getInt32(last)));
+  }
 
   Transfer limitedTo(Transfer transfer, Value* condition) {
     transfer.enabled = both(transfer.enabled, condition);
@@ -101,7 +109,7 @@ class AccessEmitter {
   void locate() {
     Value* guest = whole_.address;
     if (whole_.space == Space::Buffer) {
-      room_ = plus(b_.CreateSub(widened(access_.operands[ir::kLimit]), widened(guest)), -whole_.offset);
+      checksRange_ = true;
       whole_.address = b_.CreateAdd(access_.operands[ir::kBase], widened(guest));
       whole_.space = Space::Global;
       whole_.zeroes = true;
@@ -155,7 +163,7 @@ class AccessEmitter {
       Transfer part = whole_;
       part.offset += static_cast<int32_t>(4 * word);
       part.bytes = std::min(whole_.bytes, 4U);
-      part.enabled = room_ != nullptr ? hasRoomFor(4 * word + 4) : b_.getTrue();
+      part.enabled = checksRange_ ? hasRoomFor(4 * word + 4) : b_.getTrue();
       const auto data = isLoad() ? data_ : data_.subspan(word, 1);
       if (access_.alignment >= 4 || part.bytes < 4) {
         words.append(inPieces(part, std::min(access_.alignment, part.bytes), data));
@@ -253,7 +261,7 @@ class AccessEmitter {
   const LaneAccess& access_;
   std::span<Value* const> data_;
   Transfer whole_;
-  Value* room_ = nullptr;  ///< The bytes from the address to a buffer's end, which may be negative.
+  bool checksRange_ = false;  ///< Each word is still to be compared with a buffer's end.
 };
 
 }  // namespace

@@ -13,8 +13,14 @@ namespace gfxrun::translator::lanes {
 
 using Words = llvm::SmallVector<llvm::Value*, 4>;
 using WordsBySlot = llvm::SmallVector<Words, 2>;
+using ValueOf = llvm::function_ref<llvm::Value*(ir::Value)>;
 
 class Exchange;
+
+struct TilePlace {
+  unsigned thread;
+  unsigned word;  ///< Counted through all of the thread's slots.
+};
 
 /// As LLVM numbers it for every GPU.
 inline constexpr unsigned kGlobalAddressSpace = 1;
@@ -51,10 +57,12 @@ class Target {
   virtual llvm::Value* shuffle(llvm::Value* value, llvm::Value* thread) = 0;
 
   /// The target's own form of a lane-wise instruction, or null for the portable one.
-  virtual llvm::Value* laneWise(ir::Value value, llvm::function_ref<llvm::Value*(ir::Value)> valueOf) = 0;
-  /// Likewise for a matrix product; empty for the portable one.
-  virtual WordsBySlot matrixProduct(const ir::MatrixProduct& product, const WordsBySlot& operands,
-                                    Exchange& exchange) = 0;
+  virtual llvm::Value* laneWise(ir::Value value, unsigned slot, ValueOf valueOf) = 0;
+
+  [[nodiscard]] virtual bool hasMatrixUnitFor(const ir::MatrixProduct& product) const = 0;
+  [[nodiscard]] virtual TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned row, unsigned column) const = 0;
+  /// A times B on the matrix unit, in the order that placeOfSum gives.
+  virtual Words multiply(const ir::MatrixProduct& product, const WordsBySlot& operands, Exchange& exchange) = 0;
 
   /// The target's address for the guest's, which is in LDS, in scratch or flat.
   virtual llvm::Value* address(ir::Space space, llvm::Value* guestAddress, unsigned slot) = 0;

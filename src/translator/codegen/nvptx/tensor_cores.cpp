@@ -2,16 +2,15 @@
 // of row t / 4 of A and of the row 8 below, that word of column t / 4 of B, and two adjacent columns of those rows of
 // D.
 
+#include "translator/codegen/nvptx/tensor_cores.h"
+
 #include <fmt/core.h>
 
-#include <array>
-#include <map>
-
+#include "ir/ptx_protocol.h"
 #include "translator/codegen/lanes/exchange.h"
 #include "translator/codegen/nvptx/inline_ptx.h"
-#include "translator/codegen/nvptx/warp.h"
 
-namespace gfxrun::translator::nvptx {
+namespace gfxrun::translator::nvptx::tensor_cores {
 namespace {
 
 using ir::MatrixElement;
@@ -32,11 +31,18 @@ std::string instructionFor(const ir::MatrixProduct& product) {
 
 }  // namespace
 
-lanes::WordsBySlot multiplyOnTensorCores(const ir::MatrixProduct& product, const lanes::WordsBySlot& operands,
-                                         lanes::Exchange& exchange) {
+bool accept(const ir::MatrixProduct& product) {
   const unsigned perWord = 32 / ir::bitWidth(product.a);
-  if (perWord < 2 || product.size < kRows || product.depth % (kDepthWords * perWord) != 0 || product.blocks != 1)
-    return {};
+  return perWord >= 2 && product.size >= kRows && product.depth % (kDepthWords * perWord) == 0 && product.blocks == 1;
+}
+
+lanes::TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned row, unsigned column) {
+  const unsigned tile = row / kRows * (product.size / kColumns) + column / kColumns;
+  return {.thread = row % 8 * 4 + column % 8 / 2, .word = 4 * tile + row / 8 % 2 * 2 + column % 2};
+}
+
+Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& operands, lanes::Exchange& exchange) {
+  const unsigned perWord = 32 / ir::bitWidth(product.a);
   llvm::IRBuilder<>& b = exchange.builder;
   const unsigned waveSize = ir::kWarpSize * operands.size();
   const unsigned factorWords = product.factorWords(waveSize);
@@ -46,8 +52,7 @@ lanes::WordsBySlot multiplyOnTensorCores(const ir::MatrixProduct& product, const
     });
   };
 
-  // C is added at the end, where it lies: that saves moving it, and rounds the running sum to nearest.
-  std::map<std::array<unsigned, 2>, Words> tiles;
+  Words tiles;
   for (unsigned row = 0; row < product.size; row += kRows) {
     for (unsigned column = 0; column < product.size; column += kColumns) {
       Words sums(4, b.getInt32(0));
@@ -56,26 +61,10 @@ lanes::WordsBySlot multiplyOnTensorCores(const ir::MatrixProduct& product, const
         inputs.append(sums);
         sums = inlinePtx(b, Purity::Ordered, instructionFor(product), 4, inputs);
       }
-      tiles[{row / kRows, column / kColumns}] = sums;
+      tiles.append(sums);
     }
   }
-
-  const auto indices = lanes::sumIndices(product, waveSize);
-  lanes::WordsBySlot results(operands.size());
-  for (unsigned slot = 0; slot < operands.size(); ++slot) {
-    for (unsigned word = 0; word < indices.size(); ++word) {
-      llvm::Value* sum = exchange.gather([&](unsigned t) -> lanes::Exchange::Source {
-        const auto [block, row, column] = indices[word][slot * ir::kWarpSize + t];
-        return {tiles[{row / kRows, column / kColumns}][row / 8 % 2 * 2 + column % 2], row % 8 * 4 + column % 8 / 2};
-      });
-      const auto real = [&](llvm::Value* bits) { return b.CreateBitCast(bits, b.getFloatTy()); };
-      llvm::Value* start = operands[slot][2 * factorWords + word];
-      results[slot].push_back(product.isInteger()
-                                  ? b.CreateAdd(sum, start)
-                                  : b.CreateBitCast(b.CreateFAdd(real(sum), real(start)), b.getInt32Ty()));
-    }
-  }
-  return results;
+  return tiles;
 }
 
-}  // namespace gfxrun::translator::nvptx
+}  // namespace gfxrun::translator::nvptx::tensor_cores

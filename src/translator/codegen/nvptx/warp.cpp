@@ -9,7 +9,9 @@
 #include <cstddef>
 
 #include "translator/codegen/lanes/analysis.h"
+#include "translator/codegen/nvptx/halves.h"
 #include "translator/codegen/nvptx/inline_ptx.h"
+#include "translator/codegen/nvptx/tensor_cores.h"
 
 namespace gfxrun::translator::nvptx {
 namespace {
@@ -28,6 +30,12 @@ constexpr unsigned kSharedAddressSpace = 3;
 constexpr unsigned kLocalAddressSpace = 5;
 constexpr uint32_t kAllThreads = ~0U;
 
+bool isDot(Op op) { return op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US; }
+
+bool isApproximated(const ir::Inst& inst) {
+  return inst.op == Op::Exp2 || inst.op == Op::Reciprocal || inst.op == Op::RoughSqrt || inst.op == Op::RoughRsqrt;
+}
+
 /// `$first` and the registers after it, as one operand of a load or store.
 std::string registerList(unsigned first, unsigned count) {
   std::string list = fmt::format("${}", first);
@@ -42,6 +50,7 @@ class Warp final : public lanes::Target {
         options_(options),
         b_(builder),
         entry_(*builder.GetInsertBlock()->getParent()),
+        halves_(function, builder),
         signalling_(lanes::findSignallingNans(function)),
         usedAsBits_(lanes::findUsesAsBits(function)) {
     reserveMemory();
@@ -87,7 +96,7 @@ class Warp final : public lanes::Target {
                               {b_.getInt32(kAllThreads), value, thread, b_.getInt32(kWarpSize - 1)});
   }
 
-  Value* laneWise(ir::Value value, llvm::function_ref<Value*(ir::Value)> valueOf) override {
+  Value* laneWise(ir::Value value, unsigned slot, lanes::ValueOf valueOf) override {
     const auto operands = f_.operands(value);
     if (f_[value].type != ir::Type::B32 || f_[operands[0]].type != ir::Type::B32) return nullptr;
     const auto with = [&](std::string_view text) {
@@ -105,13 +114,22 @@ class Warp final : public lanes::Target {
       case Op::Reciprocal: return approximate("rcp");
       case Op::RoughSqrt: return approximate("sqrt");
       case Op::RoughRsqrt: return approximate("rsqrt");
-      case Op::Flush: return isNative(f_[operands[0]]) ? valueOf(operands[0]) : nullptr;
+      case Op::Flush: return isApproximated(f_[operands[0]]) ? valueOf(operands[0]) : nullptr;
+      case Op::F16FromF32: return halves_.emit(value, slot, valueOf);
+      case Op::FmaToOdd: {
+        Value* down = with("fma.rm.f32 $0, $1, $2, $3;");
+        Value* up = with("fma.rp.f32 $0, $1, $2, $3;");
+        return b_.CreateSelect(b_.CreateTrunc(down, b_.getInt1Ty()), down, up);
+      }
       // PTX's own forms need not keep the bits of what is no number.
       case Op::FNeg: return usedAsBits_[indexOf(value)] ? with("xor.b32 $0, $1, 0x80000000;") : nullptr;
       case Op::FAbs: return usedAsBits_[indexOf(value)] ? with("and.b32 $0, $1, 0x7fffffff;") : nullptr;
-      case Op::Dot4S: return with("dp4a.s32.s32 $0, $1, $2, 0;");
-      case Op::Dot4U: return with("dp4a.u32.u32 $0, $1, $2, 0;");
-      case Op::Dot4US: return with("dp4a.u32.s32 $0, $1, $2, 0;");
+      case Op::Dot4S:
+      case Op::Dot4U:
+      case Op::Dot4US: return dot(value, b_.getInt32(0), valueOf);
+      case Op::Add:
+        if (isDot(f_[operands[0]].op)) return dot(operands[0], valueOf(operands[1]), valueOf);
+        return isDot(f_[operands[1]].op) ? dot(operands[1], valueOf(operands[0]), valueOf) : nullptr;
       case Op::S32FromFloat: return with("cvt.rzi.s32.f32 $0, $1;");
       case Op::U32FromFloat: return with("cvt.rzi.u32.f32 $0, $1;");
       case Op::PermuteBytes:
@@ -129,9 +147,16 @@ class Warp final : public lanes::Target {
     }
   }
 
-  lanes::WordsBySlot matrixProduct(const ir::MatrixProduct& product, const lanes::WordsBySlot& operands,
-                                   lanes::Exchange& exchange) override {
-    return multiplyOnTensorCores(product, operands, exchange);
+  [[nodiscard]] bool hasMatrixUnitFor(const ir::MatrixProduct& product) const override {
+    return tensor_cores::accept(product);
+  }
+  [[nodiscard]] lanes::TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned row,
+                                            unsigned column) const override {
+    return tensor_cores::placeOfSum(product, row, column);
+  }
+  Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& operands,
+                 lanes::Exchange& exchange) override {
+    return tensor_cores::multiply(product, operands, exchange);
   }
 
   Value* address(Space space, Value* guest, unsigned slot) override {
@@ -239,6 +264,14 @@ class Warp final : public lanes::Target {
                        t.bytes > 4 ? fmt::format(".v{}.u32", t.bytes / 4) : fmt::format(".u{}", 8 * t.bytes));
   }
 
+  Value* dot(ir::Value product, Value* sum, lanes::ValueOf valueOf) {
+    const Op op = f_[product].op;
+    const std::string text =
+        fmt::format("dp4a.{}32.{}32 $0, $1, $2, $3;", op == Op::Dot4S ? 's' : 'u', op == Op::Dot4U ? 'u' : 's');
+    return inlinePtx(b_, Purity::Pure, text, 1,
+                     {valueOf(f_.operand(product, 0)), valueOf(f_.operand(product, 1)), sum})[0];
+  }
+
   /// prmt takes a selector in each nibble, where the IR has one in each byte.
   Value* nibblesOf(Value* selectors) {
     Value* bytes = b_.CreateAnd(selectors, 0x07070707);
@@ -330,6 +363,7 @@ class Warp final : public lanes::Target {
   ir::PtxOptions options_;
   llvm::IRBuilder<>& b_;
   llvm::Function& entry_;
+  Halves halves_;
   std::vector<bool> signalling_;
   std::vector<bool> usedAsBits_;
   llvm::GlobalVariable* lds_ = nullptr;
@@ -345,8 +379,7 @@ class Warp final : public lanes::Target {
 }  // namespace
 
 bool isNative(const ir::Inst& inst) {
-  return inst.type == ir::Type::B32 &&
-         (inst.op == Op::Exp2 || inst.op == Op::Reciprocal || inst.op == Op::RoughSqrt || inst.op == Op::RoughRsqrt);
+  return inst.type == ir::Type::B32 && (isApproximated(inst) || inst.op == Op::FmaToOdd);
 }
 
 std::unique_ptr<lanes::Target> makeWarp(const ir::Function& function, ir::PtxOptions options,

@@ -15,8 +15,4 @@ bool isNative(const ir::Inst& inst);
 std::unique_ptr<lanes::Target> makeWarp(const ir::Function& function, ir::PtxOptions options,
                                         llvm::IRBuilder<>& builder);
 
-/// Empty for a product that tensor cores would round coarsely, or that is too small for them.
-lanes::WordsBySlot multiplyOnTensorCores(const ir::MatrixProduct& product, const lanes::WordsBySlot& operands,
-                                         lanes::Exchange& exchange);
-
 }  // namespace gfxrun::translator::nvptx
