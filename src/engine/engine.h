@@ -68,7 +68,7 @@ class Stream {
 
   /// The launch's packet and arguments must stay as they are until the stream is idle.
   virtual std::optional<Fault> start(const Launch& launch) = 0;
-  /// Notices launches that have ended, and passes on their interrupts. Never waits.
+  /// Notices launches that have ended. Never waits.
   virtual std::optional<Fault> poll() = 0;
   [[nodiscard]] virtual bool isIdle() const = 0;
   /// Whether a launch may be started behind a running one.

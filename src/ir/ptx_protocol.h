@@ -28,6 +28,13 @@ struct Notices {
   };
   Trap trap;
   uint32_t started = 0;  ///< The serial of the last launch that began.
+};
+
+/// Pinned host memory through which kernels ask things of the host while they run.
+struct Mailbox {
+  uint64_t address = 0;  ///< Of a word to compare and swap. The host clears it when that is done.
+  uint64_t value = 0;    ///< The one expected, and afterwards the one found.
+  uint64_t wanted = 0;
   uint32_t interrupted = 0;
 };
 
@@ -37,6 +44,9 @@ struct PtxParameters {
   std::array<uint64_t, 5> wideInputs{};
   uint64_t notices = 0;
   uint64_t gridBarrier = 0;  ///< Two words of device memory: the waves that have arrived, and the round.
+  uint64_t mailbox = 0;
+  uint64_t mailboxLock = 0;              ///< Two words of device memory: whether it is taken, and how many wait for it.
+  std::array<uint64_t, 2> hostMemory{};  ///< The start and the end of what the host may be changing atomically.
   std::array<uint32_t, 3> gridSize{};
   std::array<uint32_t, 3> groupSize{};
   std::array<uint32_t, 3> firstGroup{};   ///< A grid that is too large for CUDA takes several launches.
@@ -66,6 +76,7 @@ struct PtxKernel {
   uint32_t kernargBytes = 0;
   std::vector<uint32_t> pointerOffsets;  ///< The arguments that the regular form takes to be aligned.
   std::string text;
+  bool callsHost = false;  ///< It uses the mailbox.
 
   [[nodiscard]] std::string encode() const {
     WireWriter writer;
@@ -73,12 +84,13 @@ struct PtxKernel {
     writer(kernargBytes);
     writer(pointerOffsets);
     writer(text);
+    writer(callsHost);
     return writer.take();
   }
   static PtxKernel decode(std::string_view bytes) {
     WireReader reader(bytes);
     return {reader.read<uint32_t>(), reader.read<uint32_t>(), reader.read<std::vector<uint32_t>>(),
-            reader.read<std::string>()};
+            reader.read<std::string>(), reader.read<bool>()};
   }
 };
 

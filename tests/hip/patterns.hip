@@ -14,6 +14,10 @@ struct alignas(16) Quad {
 struct alignas(2) Unaligned {
   unsigned short halves[2];
 };
+template <typename T, int Count>
+struct Record {
+  T fields[Count];
+};
 
 // Work-item i goes to row i / Width and column i % Width. A RowStep of 0 takes the step from an argument.
 template <typename T, int Width, int RowStep, int ColumnStep>
@@ -71,6 +75,12 @@ TEST_CASE(patterns, bytes) { checkAll<unsigned char>(); }
 TEST_CASE(patterns, halves) { checkAll<unsigned short>(); }
 TEST_CASE(patterns, words) { checkAll<u32>(); }
 TEST_CASE(patterns, unaligned_words) { checkAll<Unaligned>(); }
+TEST_CASE(patterns, unaligned_records) {
+  checkPattern<Pattern<Record<unsigned char, 11>, 128, 1, 1>>();
+  checkPattern<Pattern<Record<unsigned char, 17>, 128, 1, 1>>();
+  checkPattern<Pattern<Record<unsigned short, 9>, 128, 1, 1>>();
+  checkPattern<Pattern<Record<u32, 5>, 128, 1, 1>>();
+}
 TEST_CASE(patterns, quads) { checkAll<Quad>(); }
 
 // The index wraps in the middle of a wave. Only the lanes after the wrap are active, and the pointer allows for it.

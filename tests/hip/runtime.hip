@@ -311,6 +311,21 @@ TEST_CASE(launch, device_printf) {
   EXPECT(child.status == 0);
 }
 
+TEST_CASE(child, print_much) {
+  print_values<<<12, 256>>>();
+  CHECK(hipDeviceSynchronize());
+}
+
+// The waves and the host all change one list of requests.
+TEST_CASE(launch, device_printf_from_many_waves) {
+  const ChildResult child = runChild("print_much");
+  for (u32 lane = 0; lane < 12 * 256; ++lane) {
+    const bool printed = child.output.find("lane " + std::to_string(lane) + ": text ") != std::string::npos;
+    EXPECT(printed == (lane % 256 % 33 == 0));
+  }
+  EXPECT(child.status == 0);
+}
+
 TEST_CASE(two_gpus, copy_from_second) {
   int count = 0;
   CHECK(hipGetDeviceCount(&count));

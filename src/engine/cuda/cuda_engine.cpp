@@ -43,12 +43,9 @@ std::string shownName(const Kernel& kernel) { return terminalSafe(demangle(kerne
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(cuda::Shared& shared) : shared_(shared) {
-    constexpr unsigned kMapForCard = 2;
     const Context cuda;
     stream_ = cuda.newStream();
-    void* page = nullptr;
-    cuda->check(cuda->allocateHost(&page, sizeof(ir::Notices), kMapForCard), "pin host memory");
-    notices_ = new (page) ir::Notices;
+    notices_ = new (cuda.allocatePinned(sizeof(ir::Notices))) ir::Notices;
   }
 
   ~CudaStream() override {
@@ -83,8 +80,6 @@ class CudaStream final : public Stream {
   std::optional<Fault> poll() override {
     if (running_.empty()) return std::nullopt;
     const Result result = Context()->queryStream(stream_);
-    if (std::atomic_ref flag(notices_->interrupted); flag.load() != 0 && flag.exchange(0) != 0)
-      shared_.host.interrupt();
     const uint32_t started = std::atomic_ref(notices_->started).load();
     while (running_.size() > 1 && static_cast<int32_t>(started - running_.front().serial) > 0) running_.pop_front();
     if (result == Result::NotReady) return std::nullopt;
@@ -104,6 +99,7 @@ class CudaStream final : public Stream {
     uint32_t serial;
     uint64_t groups;
     Clock::time_point start;
+    cuda::Courier::Shift shift;
   };
 
   /// As far as their memory reaches. HIP puts them on the card for some targets.
@@ -132,6 +128,9 @@ class CudaStream final : public Stream {
                        launch.packetAddress, launch.queueAddress, launch.dispatchId},
         .notices = reinterpret_cast<uint64_t>(notices_),
         .gridBarrier = gridBarrier_,
+        .mailbox = shared_.courier->mailbox(),
+        .mailboxLock = shared_.courier->mailboxLock(),
+        .hostMemory = shared_.memory.hostAllocations(),
         .gridSize = launch.gridSize,
         .groupSize = launch.groupSize,
         .reciprocals = {ir::reciprocalOf(launch.groupSize[0]), ir::reciprocalOf(launch.groupSize[1])},
@@ -148,7 +147,8 @@ class CudaStream final : public Stream {
     for (unsigned d = 0; d < 3; ++d)
       groups[d] = (uint64_t{launch.gridSize[d]} + launch.groupSize[d] - 1) / launch.groupSize[d];
     shared_.memory.beforeLaunch(running_.empty());
-    running_.push_back({kernel, serial_, groups[0] * groups[1] * groups[2], Clock::now()});
+    running_.push_back({kernel, serial_, groups[0] * groups[1] * groups[2], Clock::now(),
+                        ready.callsHost ? shared_.courier->attend() : nullptr});
     const auto blocks = [&](unsigned d) {
       return std::min<uint64_t>(groups[d] - fixed.firstGroup[d], cuda::kMostBlocks[d]);
     };
@@ -203,7 +203,9 @@ class CudaStream final : public Stream {
 
 class CudaEngine final : public Engine {
  public:
-  CudaEngine(Host host, const Settings& settings) : shared_{std::move(host), settings.optimize, {}, {}} {}
+  CudaEngine(Host host, const Settings& settings) : shared_{std::move(host), settings.optimize, {}, {}, {}} {
+    shared_.courier = std::make_shared<cuda::Courier>(shared_.memory, shared_.host.interrupt);
+  }
 
   std::shared_ptr<Module> loadModule(std::span<const std::byte> elf, uint64_t loadAddress) override {
     return std::make_shared<CudaModule>(shared_, elf, loadAddress);

@@ -67,6 +67,13 @@ Context::~Context() {
   driver_.popContext(&ours);
 }
 
+void* Context::allocatePinned(size_t size) const {
+  constexpr unsigned kMapForCard = 2;
+  void* memory = nullptr;
+  driver_.check(driver_.allocateHost(&memory, size, kMapForCard), "pin host memory");
+  return memory;
+}
+
 Handle Context::newStream() const {
   Handle stream = nullptr;
   driver_.check(driver_.createStream(&stream, kNonBlocking), "create a CUDA stream");

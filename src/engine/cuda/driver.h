@@ -79,6 +79,8 @@ class Context {
   const Driver* operator->() const { return &driver_; }
   /// One that waits for no other.
   [[nodiscard]] Handle newStream() const;
+  /// Host memory that kernels can reach.
+  [[nodiscard]] void* allocatePinned(size_t size) const;
 
  private:
   const Driver& driver_;

@@ -66,7 +66,7 @@ Kernel::Ready Kernel::prepare(const Context& cuda, const Launch& launch, std::sp
   const unsigned threads = (items + waveSize - 1) / waveSize * ir::kWarpSize;
   const auto fitting = form->functions.lower_bound(threads);
   return {fitting != form->functions.end() ? fitting->second : load(cuda, *form, threads), threads,
-          form->ptx.kernargBytes};
+          form->ptx.kernargBytes, form->ptx.callsHost};
 }
 
 Handle Kernel::load(const Context& cuda, Form& form, unsigned threads) {
@@ -77,8 +77,10 @@ Handle Kernel::load(const Context& cuda, Form& form, unsigned threads) {
   std::array<uintptr_t, 3> values{};
   Handle function = nullptr;
   int mostThreads = 0;
-  // ptxas picks its registers best when it has no limit, so it gets one only if the block then does not fit.
-  for (const unsigned optionCount : {2, 3}) {
+  // ptxas picks its registers best when it has no limit, so it gets one only if the block then does not fit. A long
+  // kernel would not fit anyway, and takes too long to compile twice.
+  constexpr size_t kLongText = 200'000;
+  for (unsigned optionCount = form.ptx.text.size() < kLongText ? 2 : 3; optionCount <= 3; ++optionCount) {
     values = {reinterpret_cast<uintptr_t>(log.data()), log.size() - 1,
               std::min(kRegistersPerBlock / rounded / 8 * 8, kMostRegisters)};
     Handle module = nullptr;

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <span>
 
+#include "engine/cuda/courier.h"
 #include "engine/cuda/memory.h"
 #include "engine/engine.h"
 #include "engine/reports.h"
@@ -23,6 +24,7 @@ struct Shared {
   bool optimize;
   TranslatorClient translator;
   Memory memory;
+  std::shared_ptr<Courier> courier;
 };
 
 /// One kernel, in those of its forms that launches have needed.
@@ -38,6 +40,7 @@ class Kernel {
     Handle function;
     unsigned threads;
     uint32_t kernargBytes;
+    bool callsHost;
   };
   /// Translates and loads it, unless that was done. `arguments` reach as far as their memory does.
   Ready prepare(const Context& cuda, const Launch& launch, std::span<const std::byte> arguments);

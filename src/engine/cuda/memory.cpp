@@ -73,6 +73,10 @@ void Memory::added(const Region& region) {
   const uint64_t end = region.mappedBase + region.mappedSize;
   const std::lock_guard lock(mutex_);
   hostRanges_.emplace(region.mappedBase, end);
+  if (region.kind == RegionKind::Host) {
+    lowestHost_ = std::min(lowestHost_.load(), region.mappedBase);
+    highestHost_ = std::max(highestHost_.load(), end);
+  }
   // Most locks are for one copy, and are gone before a kernel could use them.
   if (region.kind == RegionKind::LockedHost) {
     unpinned_.emplace(region.mappedBase, end);

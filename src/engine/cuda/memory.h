@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <functional>
 #include <map>
@@ -28,6 +29,9 @@ class Memory final : public CardMemory {
   void added(const Region& region) override;
   void removed(const Region& region) noexcept override;
 
+  /// The start and the end of a range that holds all the host memory that programs have allocated from the runtime.
+  [[nodiscard]] std::array<uint64_t, 2> hostAllocations() const { return {lowestHost_, highestHost_}; }
+
   /// Comes before each launch, and makes all regions reachable. `wasIdle`: the caller has nothing running.
   void beforeLaunch(bool wasIdle);
   /// All the caller's launches have ended.
@@ -55,6 +59,8 @@ class Memory final : public CardMemory {
   std::multimap<uint64_t, uint64_t> hostRanges_;  ///< The base and the end of each.
   std::multimap<uint64_t, uint64_t> unpinned_;    ///< Those of them that may have a gap in their pins.
   std::map<uint64_t, Pin> pins_;                  ///< They never overlap.
+  std::atomic<uint64_t> lowestHost_ = UINT64_MAX;
+  std::atomic<uint64_t> highestHost_ = 0;
   bool hasStalePins_ = false;
   std::vector<std::function<void(const Context&)>> released_;
 };

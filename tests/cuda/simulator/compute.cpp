@@ -79,7 +79,6 @@ uint64_t onReals(const Instruction& i, Type type, std::array<uint64_t, 4> source
     case rcp_: return give(1 / a);
     case sqrt_: return give(std::sqrt(a));
     case rsqrt_: return give(1 / std::sqrt(a));
-    case ex2_: return give(std::exp2(a));
     case copysign_: return lowBits(sources[1], type.bits - 1) | (sources[0] & uint64_t{1} << (type.bits - 1));
     case setp_: return compare(i, a, b, std::isunordered(a, b)) ? 1 : 0;
     default: throw Fault{715};

@@ -16,7 +16,7 @@ namespace simulator {
 #define SIMULATOR_OPCODES(X)                                                                                          \
   X(mov) X(cvta) X(cvt) X(selp) X(setp) X(add) X(sub) X(mul) X(mad) X(div) X(rem) X(fma) X(abs) X(neg) X(min) X(max) \
   X(and) X(or) X(xor) X(not) X(shl) X(shr) X(shf) X(bfe) X(bfi) X(brev) X(clz) X(popc) X(prmt) X(dp4a) X(copysign)   \
-  X(rcp) X(sqrt) X(rsqrt) X(ex2) X(ld) X(st) X(atom) X(red) X(fence) X(nanosleep) X(bra) X(brx) X(ret) X(exit)       \
+  X(rcp) X(sqrt) X(rsqrt) X(ld) X(st) X(atom) X(red) X(fence) X(nanosleep) X(bra) X(brx) X(ret) X(exit)       \
   X(trap) X(bar) X(vote) X(shfl) X(mma)
 #define SIMULATOR_MODIFIERS(X)                                                                                        \
   X(add) X(min) X(max) X(and) X(or) X(xor) X(inc) X(dec) X(exch) X(cas) X(global) X(shared) X(local) X(param) X(to)   \

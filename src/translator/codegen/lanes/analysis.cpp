@@ -94,6 +94,12 @@ std::vector<uint32_t> pointerArguments(const Function& function) {
   return offsets;
 }
 
+bool interruptsHost(const Function& function) {
+  return std::ranges::any_of(function.insts, [](const Inst& inst) {
+    return inst.op == Op::Service && static_cast<Service>(inst.imm) == Service::Interrupt;
+  });
+}
+
 Alignments::Alignments(const Function& function, std::span<const uint32_t> pointerOffsets, uint32_t pointerAlignment)
     : function_(function), zeros_(function.insts.size(), kMostZeros) {
   for (size_t index = 0; index < zeros_.size(); ++index) {

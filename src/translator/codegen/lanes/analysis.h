@@ -13,6 +13,9 @@ namespace gfxrun::translator::lanes {
 /// The offsets of the kernel arguments that addresses are computed from.
 std::vector<uint32_t> pointerArguments(const ir::Function& function);
 
+/// Whether it may wake the host, as printf and malloc do to have their requests served.
+bool interruptsHost(const ir::Function& function);
+
 /// AMD's GPUs load and store at any address; others need to know what each address is a multiple of.
 class Alignments {
  public:

@@ -257,20 +257,26 @@ class Lowering {
     return known = fromTiles(group.product, inTileOrder(group.product, group.words), word, slot, exchange_);
   }
 
-  /// C is added afterwards, which rounds the running sum to nearest.
   WordsBySlot multiplyOnMatrixUnit(ir::Value call, const ir::MatrixProduct& product) {
     const auto operands = f_.operands(call);
     const unsigned words = product.sumWords(f_.waveSize());
-    const Words products = target_.multiply(product, getAll(operands.first(operands.size() - words)), exchange_);
-    WordsBySlot tiled;
-    for (unsigned slot = 0; slot < slots_; ++slot)
-      tiled.emplace_back(llvm::ArrayRef(products).slice(size_t{slot} * words, words));
     const bool stays = tiles_.keepsTiled(call);
-    WordsBySlot sums = stays ? inTileOrder(product, operands.last(words)) : getAll(operands.last(words));
+    Words start(stays ? 0 : words * slots_, b_.getInt32(0));
+    if (stays) {
+      for (const Words& ofSlot : inTileOrder(product, operands.last(words))) start.append(ofSlot);
+    }
+    const Words all = target_.multiply(product, getAll(operands.first(operands.size() - words)), start, exchange_);
+    WordsBySlot tiled;
+    for (size_t first = 0; first < all.size(); first += words)
+      tiled.emplace_back(llvm::ArrayRef(all).slice(first, words));
+    if (stays) return tiled;
+
+    // Adding C where it lies saves moving it.
+    WordsBySlot sums = getAll(operands.last(words));
     for (unsigned slot = 0; slot < slots_; ++slot) {
       for (unsigned word = 0; word < words; ++word) {
-        Value* term = stays ? tiled[slot][word] : fromTiles(product, tiled, word, slot, exchange_);
-        sums[slot][word] = emitLaneWise(b_, product.isInteger() ? Op::Add : Op::FAdd, Words{term, sums[slot][word]});
+        const Words terms{fromTiles(product, tiled, word, slot, exchange_), sums[slot][word]};
+        sums[slot][word] = emitLaneWise(b_, product.isInteger() ? Op::Add : Op::FAdd, terms);
       }
     }
     return sums;

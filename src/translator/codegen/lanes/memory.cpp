@@ -68,11 +68,13 @@ class AccessEmitter {
     const unsigned natural = std::min(whole_.bytes & -whole_.bytes, kWidestTransfer);
     // Another wave may be watching a flag of up to 8 bytes, and must not see half of it.
     const bool mayBeFlag = whole_.bytes <= 8 && whole_.space != Space::Lds && (!isLoad() || whole_.coherent);
-    const bool splits = !mayBeFlag && (access_.alignment >= 4 || (isLoad() && whole_.bytes == 2));
+    // More pieces than two cost more than a test of the address.
+    const bool splits =
+        !mayBeFlag && 2 * access_.alignment >= natural && (access_.alignment >= 4 || (isLoad() && whole_.bytes == 2));
     const unsigned piece = splits ? std::min(natural, access_.alignment) : natural;
     const bool aligned = access_.alignment >= piece;
     if (aligned && !checksRange_) return inPieces(whole_, piece, data_);
-    if (isLoad() && whole_.bytes == 4) return {unalignedWord(whole_)};
+    if (isLoad() && whole_.bytes == 4) return loadUnaligned(whole_);
 
     Value* easy = aligned ? b_.getTrue() : isMultiple(whole_, piece);
     if (checksRange_) easy = both(easy, hasRoomFor(whole_.bytes));
@@ -143,21 +145,73 @@ class AccessEmitter {
     return words;
   }
 
-  /// Joins the two aligned words that hold it. The second is loaded only if it holds a part, so it cannot fault.
-  Value* unalignedWord(const Transfer& transfer) {
+  Value* shiftRight(Value* high, Value* low, Value* count) {
+    return b_.CreateIntrinsic(llvm::Intrinsic::fshr, {b_.getInt32Ty()}, {high, low, count});
+  }
+
+  /// From the aligned words that hold it. The last is loaded only if it holds a part, so it cannot fault.
+  Words loadUnaligned(const Transfer& transfer) {
     Value* exact = plus(transfer.address, transfer.offset);
     Value* skipped = b_.CreateAnd(b_.CreateTrunc(exact, b_.getInt32Ty()), 3);
     Transfer first = transfer;
     first.address = b_.CreateAnd(exact, llvm::ConstantInt::getSigned(exact->getType(), -4));
     first.offset = 0;
-    Transfer second = limitedTo(first, b_.CreateIsNotNull(skipped));
-    second.offset = 4;
-    Value* low = target_.load(first)[0];
-    Value* high = target_.load(second)[0];
-    return b_.CreateIntrinsic(llvm::Intrinsic::fshr, {b_.getInt32Ty()}, {high, low, b_.CreateShl(skipped, 3)});
+    Transfer last = limitedTo(first, b_.CreateIsNotNull(skipped));
+    last.offset = static_cast<int32_t>(transfer.bytes);
+    last.bytes = 4;
+    Words words = inPieces(first, 4, {});
+    words.append(target_.load(last));
+    for (size_t word = 0; word + 1 < words.size(); ++word)
+      words[word] = shiftRight(words[word + 1], words[word], b_.CreateShl(skipped, 3));
+    words.pop_back();
+    return words;
+  }
+
+  /// In a loop, since this is rare, and spelling it out would make many kernels twice as long.
+  void storeByteByByte(const Transfer& transfer) {
+    llvm::BasicBlock* before = b_.GetInsertBlock();
+    auto* again = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    auto* done = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    Value* end = plus(transfer.address, transfer.bytes);
+    b_.CreateBr(again);
+    b_.SetInsertPoint(again);
+    Words state{transfer.address};
+    state.append(data_.begin(), data_.begin() + access_.what.words());
+    llvm::SmallVector<llvm::PHINode*> phis;
+    for (Value* start : state) {
+      phis.push_back(b_.CreatePHI(start->getType(), 2));
+      phis.back()->addIncoming(start, before);
+    }
+    Transfer part = transfer;
+    part.address = phis[0];
+    part.bytes = access_.alignment;
+    target_.store(part, Words{phis[1]});
+    Value* next = plus(phis[0], part.bytes);
+    phis[0]->addIncoming(next, again);
+    for (size_t word = 1; word < phis.size(); ++word) {
+      phis[word]->addIncoming(
+          shiftRight(phis[std::min(word + 1, phis.size() - 1)], phis[word], b_.getInt32(8 * part.bytes)), again);
+    }
+    llvm::LLVMContext& context = b_.getContext();
+    llvm::MDNode* loop = llvm::MDNode::getDistinct(
+        context, {nullptr, llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"))});
+    loop->replaceOperandWith(0, loop);
+    b_.CreateCondBr(b_.CreateICmpEQ(next, end), done, again)->setMetadata(llvm::LLVMContext::MD_loop, loop);
+    b_.SetInsertPoint(done);
   }
 
   Words wordByWord() {
+    if (access_.alignment < 4 && whole_.bytes > 4 && !checksRange_) {
+      Transfer all = whole_;
+      all.enabled = b_.getTrue();
+      if (isLoad()) return loadUnaligned(all);
+      Value* aligned = isMultiple(all, 4);
+      inPieces(limitedTo(all, aligned), 4, data_);
+      return onlyIf(b_, b_.CreateNot(aligned), {}, [&] {
+        storeByteByByte(all);
+        return Words{};
+      });
+    }
     Words words;
     for (unsigned word = 0; word < access_.what.words(); ++word) {
       Transfer part = whole_;
@@ -168,7 +222,7 @@ class AccessEmitter {
       if (access_.alignment >= 4 || part.bytes < 4) {
         words.append(inPieces(part, std::min(access_.alignment, part.bytes), data));
       } else if (isLoad()) {
-        words.push_back(unalignedWord(part));
+        words.append(loadUnaligned(part));
       } else {
         Value* aligned = isMultiple(part, 4);
         inPieces(limitedTo(part, aligned), 4, data);
@@ -196,10 +250,6 @@ class AccessEmitter {
     }
   }
 
-  Value* compareSwap(Value* pointer, Value* expected, Value* wanted) {
-    return b_.CreateExtractValue(b_.CreateAtomicCmpXchg(pointer, expected, wanted, {}, kRelaxed, kRelaxed), 0);
-  }
-
   Value* updated(Value* old) {
     if (access_.what.atomic == AtomicOp::FAdd) {
       return b_.CreateBitCast(b_.CreateFAdd(asNumber(old), asNumber(operand(0))), old->getType());
@@ -218,7 +268,7 @@ class AccessEmitter {
     b_.CreateBr(again);
     b_.SetInsertPoint(again);
     llvm::PHINode* guess = b_.CreatePHI(type, 2);
-    Value* old = compareSwap(pointer, guess, updated(guess));
+    Value* old = target_.compareSwap(pointer, guess, updated(guess));
     guess->addIncoming(llvm::Constant::getNullValue(type), before);
     guess->addIncoming(old, again);
     b_.CreateCondBr(b_.CreateOr(b_.CreateICmpEQ(old, guess), b_.CreateICmpEQ(updated(old), old)), done, again);
@@ -248,7 +298,7 @@ class AccessEmitter {
       old = natively(*form, pointer);
     } else if (access_.what.atomic == AtomicOp::CompareSwap) {
       Value* expected = operand(1);
-      old = compareSwap(pointer, expected, operand(0));
+      old = target_.compareSwap(pointer, expected, operand(0));
     } else {
       old = retryUntilUnchanged(pointer, b_.getIntNTy(8 * whole_.bytes));
     }

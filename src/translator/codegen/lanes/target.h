@@ -61,8 +61,9 @@ class Target {
 
   [[nodiscard]] virtual bool hasMatrixUnitFor(const ir::MatrixProduct& product) const = 0;
   [[nodiscard]] virtual TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned row, unsigned column) const = 0;
-  /// A times B on the matrix unit, in the order that placeOfSum gives.
-  virtual Words multiply(const ir::MatrixProduct& product, const WordsBySlot& operands, Exchange& exchange) = 0;
+  /// A times B plus `start`, on the matrix unit. Both that and the result are in the order that placeOfSum gives.
+  virtual Words multiply(const ir::MatrixProduct& product, const WordsBySlot& factors,
+                         std::span<llvm::Value* const> start, Exchange& exchange) = 0;
 
   /// The target's address for the guest's, which is in LDS, in scratch or flat.
   virtual llvm::Value* address(ir::Space space, llvm::Value* guestAddress, unsigned slot) = 0;
@@ -72,6 +73,8 @@ class Target {
   [[nodiscard]] virtual bool losesDenormalSums(ir::Space space) const = 0;
   virtual Words load(const Transfer& transfer) = 0;
   virtual void store(const Transfer& transfer, std::span<llvm::Value* const> data) = 0;
+  /// Gives the old value.
+  virtual llvm::Value* compareSwap(llvm::Value* pointer, llvm::Value* expected, llvm::Value* wanted) = 0;
   /// Each thread's earlier accesses come before the later ones of the bundle's other threads.
   virtual void orderThreads() = 0;
   /// Other waves see earlier stores before later ones.

@@ -82,7 +82,7 @@ std::string generate(llvm::Module& module, LLVMTargetMachineRef machine) {
 
 ir::PtxKernel compile(ir::Function function, ir::PtxOptions options, bool optimize) {
   prepare(function, options, optimize);
-  ir::PtxKernel kernel{function.waveSize(), function.traits.kernargBytes, {}, {}};
+  ir::PtxKernel kernel{function.waveSize(), function.traits.kernargBytes, {}, {}, lanes::interruptsHost(function)};
   if (options.regular) kernel.pointerOffsets = lanes::pointerArguments(function);
 
   llvm::LLVMContext context;

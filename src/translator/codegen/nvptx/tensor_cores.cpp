@@ -1,10 +1,12 @@
-// A product as tiles of mma.sync, each 16 rows by 8 columns by 4 words of depth. In a tile, thread t holds word t % 4
-// of row t / 4 of A and of the row 8 below, that word of column t / 4 of B, and two adjacent columns of those rows of
-// D.
+// A product as tiles of mma.sync, each 16 by 8 sums with 4 words of depth. In a tile, thread t gives word t % 4 of
+// lines t / 4 and t / 4 + 8 of the first factor and of line t / 4 of the second. It gets two adjacent sums of each of
+// its two lines. An AMD lane holds one column, so the product is transposed: a column then spreads over few threads.
 
 #include "translator/codegen/nvptx/tensor_cores.h"
 
 #include <fmt/core.h>
+
+#include <array>
 
 #include "ir/ptx_protocol.h"
 #include "translator/codegen/lanes/exchange.h"
@@ -13,12 +15,14 @@
 namespace gfxrun::translator::nvptx::tensor_cores {
 namespace {
 
+using ir::kWarpSize;
 using ir::MatrixElement;
 using lanes::Words;
 
-constexpr unsigned kRows = 16;
-constexpr unsigned kColumns = 8;
+constexpr unsigned kTileColumns = 16;
+constexpr unsigned kTileRows = 8;
 constexpr unsigned kDepthWords = 4;
+constexpr unsigned kSumsPerThread = 4;
 
 std::string instructionFor(const ir::MatrixProduct& product) {
   const auto name = [](MatrixElement e) {
@@ -26,40 +30,56 @@ std::string instructionFor(const ir::MatrixProduct& product) {
   };
   return fmt::format(
       "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {{$0, $1, $2, $3}}, {{$4, $5}}, {{$6}}, {{$7, $8, $9, $10}};",
-      product.isInteger() ? 16 : 8, product.isInteger() ? "s32" : "f32", name(product.a), name(product.b));
+      product.isInteger() ? 16 : 8, product.isInteger() ? "s32" : "f32", name(product.b), name(product.a));
+}
+
+/// Where a row goes among the tiles' rows: so that what AMD keeps in one register comes from one register.
+unsigned positionOf(const ir::MatrixProduct& product, unsigned waveSize, unsigned row) {
+  const ir::MatrixSlot place = product.sumSlot(waveSize, 0, row, 0);
+  const unsigned inThread = place.lane / kWarpSize * product.sumWords(waveSize) + place.word;
+  const unsigned rank = place.lane % kWarpSize * product.size / kWarpSize + inThread;
+  const unsigned share = product.size / 4;
+  return rank % share / 2 * kTileRows + rank / share * 2 + rank % 2;
 }
 
 }  // namespace
 
 bool accept(const ir::MatrixProduct& product) {
   const unsigned perWord = 32 / ir::bitWidth(product.a);
-  return perWord >= 2 && product.size >= kRows && product.depth % (kDepthWords * perWord) == 0 && product.blocks == 1;
+  return perWord >= 2 && product.size >= kTileColumns && product.depth % (kDepthWords * perWord) == 0 &&
+         product.blocks == 1;
 }
 
-lanes::TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned row, unsigned column) {
-  const unsigned tile = row / kRows * (product.size / kColumns) + column / kColumns;
-  return {.thread = row % 8 * 4 + column % 8 / 2, .word = 4 * tile + row / 8 % 2 * 2 + column % 2};
+lanes::TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned waveSize, unsigned row, unsigned column) {
+  const unsigned position = positionOf(product, waveSize, row);
+  const unsigned tile = column / kTileColumns * (product.size / kTileRows) + position / kTileRows;
+  return {.thread = column % 8 * 4 + position % kTileRows / 2,
+          .word = kSumsPerThread * tile + column / 8 % 2 * 2 + position % 2};
 }
 
-Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& operands, lanes::Exchange& exchange) {
+Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& factors, std::span<llvm::Value* const> start,
+               lanes::Exchange& exchange) {
   const unsigned perWord = 32 / ir::bitWidth(product.a);
-  llvm::IRBuilder<>& b = exchange.builder;
-  const unsigned waveSize = ir::kWarpSize * operands.size();
-  const unsigned factorWords = product.factorWords(waveSize);
-  const auto factor = [&](unsigned firstWord, unsigned index, unsigned k) {
+  const unsigned waveSize = kWarpSize * factors.size();
+  std::array<unsigned, kWarpSize> rowAt{};
+  for (unsigned row = 0; row < product.size; ++row) rowAt.at(positionOf(product, waveSize, row)) = row;
+  const auto factor = [&](bool ofA, unsigned first, unsigned k) {
     return exchange.gather([&](unsigned t) {
-      return exchange.find(operands, firstWord, product.factorSlot(waveSize, 0, index + t / 4, k + t % 4 * perWord));
+      const unsigned line = ofA ? rowAt.at(first + t / 4) : first + t / 4;
+      return exchange.find(factors, ofA ? 0 : product.factorWords(waveSize),
+                           product.factorSlot(waveSize, 0, line, k + t % 4 * perWord));
     });
   };
 
   Words tiles;
-  for (unsigned row = 0; row < product.size; row += kRows) {
-    for (unsigned column = 0; column < product.size; column += kColumns) {
-      Words sums(4, b.getInt32(0));
+  for (unsigned column = 0; column < product.size; column += kTileColumns) {
+    for (unsigned position = 0; position < product.size; position += kTileRows) {
+      const auto own = start.subspan(tiles.size(), kSumsPerThread);
+      Words sums(own.begin(), own.end());
       for (unsigned k = 0; k < product.depth; k += kDepthWords * perWord) {
-        Words inputs{factor(0, row, k), factor(0, row + kRows / 2, k), factor(factorWords, column, k)};
+        Words inputs{factor(false, column, k), factor(false, column + kTileColumns / 2, k), factor(true, position, k)};
         inputs.append(sums);
-        sums = inlinePtx(b, Purity::Ordered, instructionFor(product), 4, inputs);
+        sums = inlinePtx(exchange.builder, Purity::Ordered, instructionFor(product), kSumsPerThread, inputs);
       }
       tiles.append(sums);
     }

@@ -32,8 +32,9 @@ constexpr uint32_t kAllThreads = ~0U;
 
 bool isDot(Op op) { return op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US; }
 
+/// Not exp2, where PTX's approximation is coarser than AMD's.
 bool isApproximated(const ir::Inst& inst) {
-  return inst.op == Op::Exp2 || inst.op == Op::Reciprocal || inst.op == Op::RoughSqrt || inst.op == Op::RoughRsqrt;
+  return inst.op == Op::Reciprocal || inst.op == Op::RoughSqrt || inst.op == Op::RoughRsqrt;
 }
 
 /// `$first` and the registers after it, as one operand of a load or store.
@@ -50,6 +51,7 @@ class Warp final : public lanes::Target {
         options_(options),
         b_(builder),
         entry_(*builder.GetInsertBlock()->getParent()),
+        callsHost_(lanes::interruptsHost(function)),
         halves_(function, builder),
         signalling_(lanes::findSignallingNans(function)),
         usedAsBits_(lanes::findUsesAsBits(function)) {
@@ -110,7 +112,6 @@ class Warp final : public lanes::Target {
       return inlinePtx(b_, Purity::Pure, fmt::format("{}.approx.ftz.f32 $0, $1;", name), 1, valueOf(x))[0];
     };
     switch (f_[value].op) {
-      case Op::Exp2: return approximate("ex2");
       case Op::Reciprocal: return approximate("rcp");
       case Op::RoughSqrt: return approximate("sqrt");
       case Op::RoughRsqrt: return approximate("rsqrt");
@@ -152,11 +153,11 @@ class Warp final : public lanes::Target {
   }
   [[nodiscard]] lanes::TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned row,
                                             unsigned column) const override {
-    return tensor_cores::placeOfSum(product, row, column);
+    return tensor_cores::placeOfSum(product, f_.waveSize(), row, column);
   }
-  Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& operands,
+  Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& factors, std::span<Value* const> start,
                  lanes::Exchange& exchange) override {
-    return tensor_cores::multiply(product, operands, exchange);
+    return tensor_cores::multiply(product, factors, start, exchange);
   }
 
   Value* address(Space space, Value* guest, unsigned slot) override {
@@ -202,6 +203,22 @@ class Warp final : public lanes::Target {
               0, operands);
   }
 
+  Value* compareSwap(Value* pointer, Value* expected, Value* wanted) override {
+    const auto onCard = [&] {
+      constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
+      return Words{b_.CreateExtractValue(b_.CreateAtomicCmpXchg(pointer, expected, wanted, {}, kRelaxed, kRelaxed), 0)};
+    };
+    if (!callsHost_ || !expected->getType()->isIntegerTy(64) ||
+        pointer->getType()->getPointerAddressSpace() > lanes::kGlobalAddressSpace)
+      return onCard()[0];
+    // The list of requests to the host is such a word, and the card's atomics do not exclude the host's.
+    Value* address = b_.CreatePtrToInt(pointer, b_.getInt64Ty());
+    const auto bound = [&](size_t index) { return wide(offsetof(PtxParameters, hostMemory) + 8 * index); };
+    Value* onHost = b_.CreateAnd(b_.CreateICmpUGE(address, bound(0)), b_.CreateICmpULT(address, bound(1)));
+    const Words usual = lanes::onlyIf(b_, b_.CreateNot(onHost), {expected}, onCard);
+    return lanes::onlyIf(b_, onHost, usual, [&] { return Words{askHostToSwap(address, expected, wanted)}; })[0];
+  }
+
   void orderThreads() override { b_.CreateIntrinsic(intrinsic::nvvm_bar_warp_sync, {b_.getInt32(kAllThreads)}); }
 
   void release() override {
@@ -220,7 +237,7 @@ class Warp final : public lanes::Target {
       case ir::Service::Fence: release(); break;
       case ir::Service::Interrupt:
         release();
-        notify(offsetof(Notices, interrupted), b_.getInt32(1), isFirstLane());
+        notify(offsetof(PtxParameters, mailbox), offsetof(ir::Mailbox, interrupted), b_.getInt32(1), isFirstLane());
         break;
       case ir::Service::GridBarrier: awaitGrid(b_.CreateTrunc(operand, b_.getInt32Ty())); break;
       case ir::Service::Clock:
@@ -279,10 +296,29 @@ class Warp final : public lanes::Target {
     return b_.CreateAnd(b_.CreateOr(pairs, b_.CreateLShr(pairs, 8)), 0x7777);
   }
 
-  void notify(size_t offset, Value* value, Value* enabled) {
-    store(
-        {Space::Global, wide(offsetof(PtxParameters, notices)), static_cast<int32_t>(offset), 4, enabled, true, false},
-        Words{value});
+  /// Stores to a field of what a parameter points to.
+  void notify(size_t parameter, int32_t field, Value* value, Value* enabled) {
+    store({Space::Global, wide(parameter), field, 4, enabled, true, false}, Words{value});
+  }
+
+  /// A thread that finds the mailbox taken sleeps 8 us for each other sleeper, so that they do not jam the bus. If the
+  /// word has changed by then, it has lost without asking.
+  Value* askHostToSwap(Value* address, Value* expected, Value* wanted) {
+    static_assert(offsetof(ir::Mailbox, value) == 8 && offsetof(ir::Mailbox, wanted) == 16);
+    const Words old = inlinePtx(b_, Purity::Ordered, R"({ .reg .b32 taken; .reg .b64 seen; .reg .pred p;
+	again: ld.volatile.global.u64 seen, [$2]; setp.ne.u64 p, seen, $3; @p bra done;
+	atom.acquire.gpu.global.exch.b32 taken, [$6], 1; setp.eq.u32 p, taken, 0; @p bra ask;
+	atom.global.add.u32 taken, [$6+4], 1; shl.b32 taken, taken, 13; nanosleep.u32 taken; red.global.add.u32 [$6+4], -1;
+	bra again;
+	ask: st.volatile.global.u64 [$5+8], $3; st.volatile.global.u64 [$5+16], $4; st.release.sys.global.u64 [$5], $2;
+	wait: ld.acquire.sys.global.u64 seen, [$5]; setp.ne.u64 p, seen, 0; @p bra wait;
+	ld.volatile.global.u64 seen, [$5+8]; st.release.gpu.global.u32 [$6], 0;
+	done: mov.b64 {$0, $1}, seen; })",
+                                2,
+                                {address, expected, wanted, wide(offsetof(PtxParameters, mailbox)),
+                                 wide(offsetof(PtxParameters, mailboxLock))});
+    return b_.CreateOr(b_.CreateZExt(old[0], b_.getInt64Ty()),
+                       b_.CreateShl(b_.CreateZExt(old[1], b_.getInt64Ty()), 32));
   }
 
   /// The last wave to arrive sets the count back to zero and starts the next round.
@@ -332,7 +368,8 @@ class Warp final : public lanes::Target {
       }
       items_ = b_.CreateMul(size_[dimension], items_);
     }
-    notify(offsetof(Notices, started), word(offsetof(PtxParameters, serial)), b_.CreateIsNull(distanceFromFirst));
+    notify(offsetof(PtxParameters, notices), offsetof(Notices, started), word(offsetof(PtxParameters, serial)),
+           b_.CreateIsNull(distanceFromFirst));
     if (options_.regular) return;
     // A partial group has fewer waves than its block has warps.
     auto* absent = llvm::BasicBlock::Create(b_.getContext(), "", &entry_);
@@ -363,6 +400,7 @@ class Warp final : public lanes::Target {
   ir::PtxOptions options_;
   llvm::IRBuilder<>& b_;
   llvm::Function& entry_;
+  bool callsHost_;
   Halves halves_;
   std::vector<bool> signalling_;
   std::vector<bool> usedAsBits_;
