@@ -317,7 +317,7 @@ TEST_CASE(child, print_much) {
 }
 
 // The waves and the host all change one list of requests.
-TEST_CASE(launch, device_printf_from_many_waves) {
+TEST_CASE(contention, device_printf) {
   const ChildResult child = runChild("print_much");
   for (u32 lane = 0; lane < 12 * 256; ++lane) {
     const bool printed = child.output.find("lane " + std::to_string(lane) + ": text ") != std::string::npos;

@@ -31,6 +31,9 @@ void removeDeadCode(Function& function);
 /// Finds which phis are uniform, assuming the best of each loop.
 void inferUniformity(Function& function);
 
+/// Replaces each phi that only one leaf can reach, through however many other phis.
+void foldPhiCycles(Function& function);
+
 /// Makes one phi of the two halves of a 64-bit value. Returns whether it found any.
 bool joinWidePhis(Function& function);
 /// Lets a mask cross blocks as a mask, not as the bits of a scalar register.

@@ -219,8 +219,7 @@ class Lowering {
     for (unsigned slot = 0; slot < slotsOf(value); ++slot) {
       Words operands = operandsOf(value, slot);
       if (!inst.perLane) operands[ir::kMask] = anyLane(f_.operand(value, ir::kMask));
-      wordsOf(value, slot) =
-          emitAccess(b_, target_, {inst.op, what, operands, slot, alignments_.of(value), !inst.perLane, checks});
+      wordsOf(value, slot) = emitAccess(b_, target_, {inst.op, what, operands, slot, alignments_.of(value), checks});
     }
   }
 

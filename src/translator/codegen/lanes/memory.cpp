@@ -53,8 +53,7 @@ class AccessEmitter {
                .offset = access.what.offset,
                .bytes = access.what.bytes,
                .enabled = access.operands[ir::kMask],
-               .coherent = access.what.coherent,
-               .zeroes = access.uniform} {
+               .coherent = access.what.coherent} {
     locate();
   }
 
@@ -114,14 +113,12 @@ class AccessEmitter {
       checksRange_ = true;
       whole_.address = b_.CreateAdd(access_.operands[ir::kBase], widened(guest));
       whole_.space = Space::Global;
-      whole_.zeroes = true;
     } else if (whole_.space != Space::Global) {
       whole_.address = target_.address(whole_.space, guest, access_.slot);
     }
     if (whole_.space == Space::Lds && (!isLoad() || access_.checksLdsLoads)) {
       // Assembly kernels turn a lane's store off by sending it out of range.
       whole_.enabled = both(whole_.enabled, b_.CreateICmpULT(plus(guest, whole_.offset), target_.ldsSize()));
-      whole_.zeroes = true;
     }
   }
 

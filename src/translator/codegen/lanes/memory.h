@@ -11,7 +11,6 @@ struct LaneAccess {
   Words operands;  ///< As ir::MemoryOperand lists them.
   unsigned slot;
   unsigned alignment;
-  bool uniform;  ///< Every thread must get the same result.
   bool checksLdsLoads;
 };
 

@@ -31,9 +31,8 @@ struct Transfer {
   llvm::Value* address;
   int32_t offset;
   unsigned bytes;
-  llvm::Value* enabled;
+  llvm::Value* enabled;  ///< Otherwise a load gives zero.
   bool coherent;
-  bool zeroes;  ///< A load that is not enabled gives zero, not just anything.
 };
 
 /// A GPU whose threads run in bundles that can vote and exchange values. One bundle runs one wave. If the wave is

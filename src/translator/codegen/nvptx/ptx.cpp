@@ -39,7 +39,11 @@ void prepare(ir::Function& function, ir::PtxOptions options, bool optimize) {
     const ir::Value all = function.constant(ir::Type::B64, ~uint64_t{0});
     function.forEachUse([&](ir::Value& used) { used = used == live ? all : used; });
   }
-  if (optimize) ir::optimize(function);
+  if (optimize) {
+    ir::simplify(function);
+    ir::foldPhiCycles(function);
+    ir::optimize(function);
+  }
   ir::expandComposites(function, isNative);
   ir::placeYields(function);
   ir::compact(function);

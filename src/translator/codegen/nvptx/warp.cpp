@@ -182,12 +182,12 @@ class Warp final : public lanes::Target {
     return b_.CreateIntToPtr(address, b_.getPtrTy(space == Space::Global ? lanes::kGlobalAddressSpace : 0));
   }
 
-  // Predicated instructions, where LLVM would branch around each and so keep ptxas from overlapping them.
+  // Predicated instructions, where LLVM would branch around each and so keep ptxas from overlapping them. Without
+  // the zero, ptxas would keep each result's register reserved from the previous turn of every loop around it.
   Words load(const lanes::Transfer& t) override {
     const unsigned count = (t.bytes + 3) / 4;
     std::string text;
-    for (unsigned index = 0; index < count && t.zeroes && isGuarded(t); ++index)
-      text += fmt::format("mov.b32 ${}, 0; ", index);
+    for (unsigned index = 0; index < count && isGuarded(t); ++index) text += fmt::format("mov.b32 ${}, 0; ", index);
     text += fmt::format("{} {}, [${}+{}];", opcode("ld", t, count + 1), registerList(0, count), count, t.offset);
     Words operands{t.address};
     if (isGuarded(t)) operands.push_back(t.enabled);
@@ -251,7 +251,7 @@ class Warp final : public lanes::Target {
     // One store, so that the fields of several waves that trap do not mix.
     const Words notice{word(offsetof(PtxParameters, serial)), b_.getInt32(static_cast<uint32_t>(end.trap)),
                        b_.getInt32(end.pc), b_.getInt32(1)};
-    store({Space::Global, wide(offsetof(PtxParameters, notices)), 0, sizeof(Notices::Trap), isFirstLane(), true, false},
+    store({Space::Global, wide(offsetof(PtxParameters, notices)), 0, sizeof(Notices::Trap), isFirstLane(), true},
           notice);
     run("fence.sc.sys; trap;");
   }
@@ -298,7 +298,7 @@ class Warp final : public lanes::Target {
 
   /// Stores to a field of what a parameter points to.
   void notify(size_t parameter, int32_t field, Value* value, Value* enabled) {
-    store({Space::Global, wide(parameter), field, 4, enabled, true, false}, Words{value});
+    store({Space::Global, wide(parameter), field, 4, enabled, true}, Words{value});
   }
 
   /// A thread that finds the mailbox taken sleeps 8 us for each other sleeper, so that they do not jam the bus. If the
