@@ -1,5 +1,7 @@
 #include "engine/cuda/memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -27,6 +29,7 @@ uint64_t Memory::allocate(uint64_t size) {
   // As ROCr aligns it: the device's malloc finds a block's slab by rounding its address down.
   const uint64_t alignment = size >= kHugePageSize ? kHugePageSize : kPageSize;
   const Context cuda;
+  dropPinsOfUnmappedPages();
   uint64_t given = 0;
   Result result = cuda->allocate(&given, size + alignment);
   if (result == Result::OutOfMemory) {
@@ -69,7 +72,7 @@ void Memory::fill(uint64_t destination, uint32_t value, uint64_t count) {
 }
 
 void Memory::added(const Region& region) {
-  if (holds(region.base)) return;
+  if (region.kind != RegionKind::LockedHost && holds(region.base)) return;
   const uint64_t end = region.mappedBase + region.mappedSize;
   const std::lock_guard lock(mutex_);
   hostRanges_.emplace(region.mappedBase, end);
@@ -81,12 +84,12 @@ void Memory::added(const Region& region) {
   if (region.kind == RegionKind::LockedHost) {
     unpinned_.emplace(region.mappedBase, end);
   } else {
-    pinGaps(Context(), region.mappedBase, end);
+    pinGaps(Context(), region.mappedBase, end, false);
   }
 }
 
 void Memory::removed(const Region& region) noexcept {
-  if (holds(region.base)) return;
+  if (region.kind != RegionKind::LockedHost && holds(region.base)) return;
   const uint64_t end = region.mappedBase + region.mappedSize;
   const std::lock_guard lock(mutex_);
   eraseOne(hostRanges_, region.mappedBase, end);
@@ -102,7 +105,7 @@ void Memory::beforeLaunch(bool wasIdle) {
   if (wasIdle) ++busyStreams_;
   while (!unpinned_.empty()) {
     const auto range = unpinned_.extract(unpinned_.begin());
-    pinGaps(Context(), range.key(), range.mapped());
+    pinGaps(Context(), range.key(), range.mapped(), true);
   }
 }
 
@@ -122,7 +125,7 @@ std::map<uint64_t, Memory::Pin>::iterator Memory::firstPinAfter(uint64_t address
   return after != pins_.begin() && std::prev(after)->second.end > address ? std::prev(after) : after;
 }
 
-void Memory::pinGaps(const Context& cuda, uint64_t base, uint64_t end) {
+void Memory::pinGaps(const Context& cuda, uint64_t base, uint64_t end, bool lent) {
   dropStalePins(cuda, base, end);
   while (base < end) {
     const auto next = firstPinAfter(base);
@@ -130,7 +133,7 @@ void Memory::pinGaps(const Context& cuda, uint64_t base, uint64_t end) {
     // The program may have unmapped a range without saying so. A kernel that touches it is then reported.
     if (gapEnd > base && (cuda->pin(base, gapEnd - base, kMapForCard) == Result::Success ||
                           cuda->pin(base, gapEnd - base, kMapForCard | kReadOnly) == Result::Success)) {
-      pins_[base] = {.end = gapEnd};
+      pins_[base] = {.end = gapEnd, .lent = lent};
     }
     base = gapEnd == end ? end : next->second.end;
   }
@@ -150,6 +153,16 @@ void Memory::dropStalePins(const Context& cuda, uint64_t base, uint64_t end) {
     }
     pin = pins_.erase(pin);
   }
+}
+
+// HIP unmaps managed memory without saying so, and the driver may then want those addresses for the card.
+void Memory::dropPinsOfUnmappedPages() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [base, pin] : pins_) {
+    if (pin.lent && ::msync(reinterpret_cast<void*>(base), pin.end - base, MS_ASYNC) != 0)
+      pin.stale = hasStalePins_ = true;
+  }
+  if (busyStreams_ == 0) tidy();
 }
 
 void Memory::tidy() {

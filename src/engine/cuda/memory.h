@@ -42,11 +42,13 @@ class Memory final : public CardMemory {
  private:
   struct Pin {
     uint64_t end = 0;
+    bool lent = false;   ///< The pages may be the program's own.
     bool stale = false;  ///< A region that it served is gone, so other pages may come to lie at its addresses.
   };
 
-  void pinGaps(const Context& cuda, uint64_t base, uint64_t end);
+  void pinGaps(const Context& cuda, uint64_t base, uint64_t end, bool lent);
   void dropStalePins(const Context& cuda, uint64_t base, uint64_t end);
+  void dropPinsOfUnmappedPages();
   void tidy();
   [[nodiscard]] std::map<uint64_t, Pin>::iterator firstPinAfter(uint64_t address);
 

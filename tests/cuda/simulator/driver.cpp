@@ -99,8 +99,10 @@ int cuCtxPushCurrent_v2(void*) { return 0; }
 int cuCtxPopCurrent_v2(void**) { return 0; }
 
 int cuMemAlloc_v2(uint64_t* address, size_t size) {
-  *address = reserve(size, PROT_NONE);
-  return map({*address, size, at(reserve(size, PROT_READ | PROT_WRITE))});
+  // Addresses that are still pinned stay reserved, and so are not offered again.
+  uint8_t* bytes = at(reserve(size, PROT_READ | PROT_WRITE));
+  while (map({* address = reserve(size, PROT_NONE), size, bytes}) != 0) continue;
+  return card().error;
 }
 int cuMemFree_v2(uint64_t address) {
   const Mapping mapping = unmap(address);
