@@ -33,6 +33,7 @@ def parse_options() -> argparse.Namespace:
     add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
     add("--gpu", action="append", metavar="SPEC", help="may be repeated (default: each suite's own list)")
     add("--case", action="append", metavar="TEXT", help="run the cases with this text in their names, even if done")
+    add("--without", metavar="TEXT", help="leave out the cases with this text in their names or variants")
     add("--sample", type=positive, metavar="N", help="cases for each suite and GPU (default: the suite's own)")
     add("--seed", type=int, default=1, help="of the sample (default: 1)")
     add("--shard", metavar="INDEX/COUNT", help="default: GTEST_SHARD_INDEX and GTEST_TOTAL_SHARDS")
@@ -53,6 +54,8 @@ def choose_cases(suite: Suite, machine: Machine, options: argparse.Namespace) ->
     cases = suite.cases(machine)
     if not cases:
         raise ToolError("the program lists no case for this GPU")
+    if options.without:
+        cases = [case for case in cases if options.without not in case.name + case.variant]
     if not options.case:
         return sampling.draw(cases, options.sample or suite.sample_size, options.seed)
     named = [case._replace(excess=0) for case in cases if any(text in case.name for text in options.case)]

@@ -97,16 +97,20 @@ GTEST_RESULT = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] ")
 GTEST_STATUS = {"OK": Status.PASSED, "FAILED": Status.FAILED, "SKIPPED": Status.SKIPPED}
 
 
-def gtest_names(listing: str) -> list[str]:
-    """Return the enabled tests in the output of --gtest_list_tests."""
-    names = []
-    fixture = ""
+def gtest_parameters(listing: str) -> dict[str, str]:
+    """Return the enabled tests in the output of --gtest_list_tests, each with the comments on its type and value."""
+    tests = {}
+    fixture = types = ""
     for line in listing.splitlines():
-        if found := re.match(r"([\w/]+\.)(\s|$)", line):
-            fixture = found[1]
-        elif fixture and (found := re.match(r"  (\w\S*)", line)):
-            names.append(fixture + found[1])
-    return [name for name in names if "DISABLED_" not in name]
+        if found := re.match(r"([\w/]+\.)(\s.*|$)", line):
+            fixture, types = found.groups()
+        elif fixture and (found := re.match(r"  (\w\S*)(.*)", line)):
+            tests[fixture + found[1]] = types + found[2]
+    return {name: comments for name, comments in tests.items() if "DISABLED_" not in name}
+
+
+def gtest_names(listing: str) -> list[str]:
+    return list(gtest_parameters(listing))
 
 
 def gtest_verdicts(output: str) -> dict[str, Verdict | None]:

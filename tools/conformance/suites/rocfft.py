@@ -36,5 +36,6 @@ class Rocfft(Suite):
 
     def run(self, machine: Machine, batch: Sequence[Case]) -> Outcome:
         environment = {"ROCFFT_RTC_CACHE_PATH": str(machine.root.folder / "home/rocfft.db"), "OMP_NUM_THREADS": "1"}
+        environment["ROCFFT_RTC_PROCESS"] = "0"  # rocFFT spins while it waits for a compiler in another process.
         command = [*COMMAND, "--gtest_filter=" + ":".join(case.name for case in batch)]
         return gtest_outcome(machine.run(command, environment=environment, progress=GTEST_PROGRESS), batch)

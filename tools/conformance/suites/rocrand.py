@@ -1,13 +1,20 @@
 """rocRAND's test programs."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.machine import Machine
 from conformance.sampling import Case
-from conformance.suite import GTEST_PROGRESS, Outcome, Status, Suite, gtest_names, gtest_outcome
+from conformance.suite import GTEST_PROGRESS, Outcome, Status, Suite, gtest_outcome, gtest_parameters
 
 FOLDER = Path("/usr/libexec/rocm/librocrand1-tests")
+# By name, or by its number among the generators.
+MT19937 = re.compile(r"mt19937|\b407\b|<97-01 00-00", re.I)
+
+
+def variant_of(test: str, comments: str) -> str:
+    return test.split(".")[1].split("/")[0] + (" MT19937" if MT19937.search(test + comments) else "")
 
 
 class Rocrand(Suite):
@@ -20,9 +27,9 @@ class Rocrand(Suite):
     def cases(self, machine: Machine) -> list[Case]:
         programs = sorted(path.name for path in (machine.root.tree / FOLDER.relative_to("/")).glob("test_*"))
         return [
-            Case(f"{program}:{test}", program, test.split(".")[1].split("/")[0])
+            Case(f"{program}:{test}", program, variant_of(test, comments))
             for program in programs
-            for test in gtest_names(machine.root.output(FOLDER / program, "--gtest_list_tests"))
+            for test, comments in gtest_parameters(machine.root.output(FOLDER / program, "--gtest_list_tests")).items()
         ]
 
     def run(self, machine: Machine, batch: Sequence[Case]) -> Outcome:
