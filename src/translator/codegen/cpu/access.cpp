@@ -49,7 +49,9 @@ class Access {
         return storeSparingMasks(shaped);
       if (!isLoad() && shaped.storesBetterThanScatter(hasRunTimeMask())) return byShape(shaped, hasRunTimeMask());
     }
-    return withoutShape();
+    const bool guesses =
+        inst_.shape == ir::kNoShape && access_.space == Space::Lds && access_.bytes == 4 && e_.isInLoop(inst_);
+    return guesses ? tryingRow() : withoutShape();
   }
 
  private:
@@ -161,10 +163,13 @@ class Access {
 
   /// The pointer that a scalar address stands for. `safe` gains the test that the extent around it may be touched.
   Value* locate(ir::Value scalar, ShapedAccess::Extent extent, Value*& safe) {
-    Value* address = e_.get(scalar);
+    return locate(e_.get(scalar), function_[scalar].possibleOnes, extent, safe);
+  }
+
+  Value* locate(Value* address, uint64_t possibleOnes, ShapedAccess::Extent extent, Value*& safe) {
     const int64_t size = extent.end - extent.first;
     if (access_.space == Space::Lds) {
-      if (function_[scalar].possibleOnes >= kLdsReach) {
+      if (possibleOnes >= kLdsReach) {
         Value* near = b_.CreateICmpULT(plus(address, kLdsReach), b_.getInt32(2 * kLdsReach));
         address = b_.CreateSelect(near, address, constantLike(address, isLoad() ? kLdsZeros : kLdsDump));
       }
@@ -252,6 +257,25 @@ class Access {
   Values gatherOrScatter(Value* pointers, Value* active, int64_t stride) {
     return emitScattered(
         b_, {pointers, active, b_.offset(lds(), isLoad() ? kLdsZeros : kLdsDump), access_.bytes, stride, data()});
+  }
+
+  /// An index that wraps around, or passes through memory, hides that the lanes mostly touch one word after another.
+  Values tryingRow() {
+    ir::Shape row;
+    for (unsigned lane = 0; lane < b_.waveSize; ++lane) row.distance[lane] = 4 * lane;
+    ShapedAccess shaped(b_, row, access_, possibleLanes());
+    Value* starts =
+        b_.CreateSub(addresses(), b_.constantVector(b_.waveSize, 32, [](unsigned lane) { return 4 * lane; }));
+    Value* first = b_.CreateExtractElement(starts, uint64_t{0});
+    Value* safe = inEveryLaneOf(maskBits(), b_.CreateICmpEQ(starts, b_.splat(first)));
+    if (shaped.extents().empty()) return withoutShape();
+    return e_.either(
+        safe,
+        [&] {
+          const ShapedAccess::Pointers pointers{{0, locate(first, ~uint64_t{0}, shaped.extents().at(0), safe)}};
+          return isLoad() ? shaped.load(pointers) : storeByShape(shaped, pointers, hasRunTimeMask());
+        },
+        [this] { return withoutShape(); });
   }
 
   Values withoutShape() { return canScatter() && e_.deservesInlining(inst_) ? byLane() : throughEngine(false); }

@@ -41,6 +41,7 @@ class Emitter {
   /// The number of the next access's ir::Range.
   uint16_t nextRange() { return ranges_++ % ir::kRangesPerKernel; }
 
+  [[nodiscard]] bool isInLoop(const ir::Inst& inst) const { return inCycle_[inst.block]; }
   /// Whether an access of no known shape is worth the long code of a gather or a scatter.
   [[nodiscard]] bool deservesInlining(const ir::Inst& access) const {
     constexpr unsigned kMostInlinedOutsideLoops = 48;
