@@ -130,6 +130,7 @@ class Readers(unittest.TestCase):
         self.assertIn("| s | gfx90a:xnack+ | auto | 1 | 1 | 0 | 1 |", text)
         self.assertIn("| t | not run |", text)
         self.assertIn("| 1 | `b` | Because. |", text)
+        self.assertEqual(report.render({}, ["s", "t"], [], text), text)
 
     def test_the_known_failures_are_well_formed(self):
         for failure in report.load_known_failures():

@@ -114,8 +114,11 @@ def run_suite(suite: Suite, machine: Machine, options: argparse.Namespace, shard
 
 def run_all(options: argparse.Namespace) -> bool:
     if options.report:
-        tables = report.render(Journal(options.folder / "results").load(), list(SUITES), report.load_known_failures())
-        report.write_into(CHECKOUT / "docs/compatibility.md", tables)
+        page = CHECKOUT / "docs/compatibility.md"
+        earlier = page.read_text().partition(report.END)[0]
+        results = Journal(options.folder / "results").load()
+        tables = report.render(results, list(SUITES), report.load_known_failures(), earlier)
+        report.write_into(page, tables)
         print(tables, end="")
         return True
     shard = shard_of(options.shard, os.environ)

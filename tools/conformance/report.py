@@ -45,12 +45,30 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return "".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |\n" for line in lines)
 
 
-def render(everything: dict[Key, Results], suites: Sequence[str], known: Sequence[KnownFailure]) -> str:
-    rows: list[list[object]] = []
+def _rows_of(tables: str, columns: int) -> list[list[str]]:
+    rows = [re.split(r"(?<!\\)\|", line)[1:-1] for line in tables.splitlines()]
+    return [[cell.strip().replace(r"\|", "|") for cell in row] for row in rows if len(row) == columns]
+
+
+def render(
+    everything: dict[Key, Results], suites: Sequence[str], known: Sequence[KnownFailure], earlier: str = ""
+) -> str:
+    """Return the tables. A suite and GPU that have no results here keep their rows of the `earlier` tables."""
+    measured = {(key.suite, key.gpu) for key in everything}
+    kept, kept_causes = (
+        [
+            row
+            for row in _rows_of(earlier, columns)
+            if row[0] in suites and row[1] != "not run" and (row[0], row[1]) not in measured
+        ]
+        for columns in (7, 5)
+    )
+    rows: list[Sequence[object]] = []
     failures: dict[tuple[Key, str], list[str]] = defaultdict(list)
     for suite in suites:
         keys = sorted((key for key in everything if key.suite == suite), key=lambda key: (key.gpu, key.engine))
-        if not keys:
+        rows += [row for row in kept if row[0] == suite]
+        if not keys and all(row[0] != suite for row in kept):
             rows.append([suite, "not run", "", "", "", "", ""])
         for key in keys:
             results = everything[key]
@@ -60,9 +78,9 @@ def render(everything: dict[Key, Results], suites: Sequence[str], known: Sequenc
                 if result.verdict.status == Status.FAILED:
                     failures[key, cause_of(known, key, name, result.verdict.detail) or "Not known."].append(name)
     text = _table(["suite", "GPU", "engine", "passed", "failed", "skipped", "kernels executed"], rows)
-    if failures:
+    if failures or kept_causes:
         causes = [[key.suite, key.gpu, len(names), f"`{names[0]}`", cause] for (key, cause), names in failures.items()]
-        text += "\n" + _table(["suite", "GPU", "failures", "example", "cause"], causes)
+        text += "\n" + _table(["suite", "GPU", "failures", "example", "cause"], [*kept_causes, *causes])
     return text
 
 

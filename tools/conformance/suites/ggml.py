@@ -43,7 +43,7 @@ def read_verdicts(output: str) -> dict[str, Verdict]:
 
 class Ggml(Suite):
     name = "ggml"
-    sample_size = 2000
+    sample_size = 2100  # About one case in a hundred is skipped when it runs.
     batch_size = 400  # Each process spends many seconds on the host, making the tables of the IQ types.
 
     def cases(self, machine: Machine) -> list[Case]:
