@@ -56,11 +56,17 @@ Program::Copy& Program::addCopy(uint32_t entry, const Copy* caller) {
 
 bool Program::deservesOwnCopy(const CodeBlock& call, const Copy& caller) {
   // A computed call may lead to every function, and most of those never run.
-  if (call.targets.size() != 1 || caller.shared) return false;
-  for (const Copy* active = &caller; active != nullptr; active = active->caller) {
-    if (active->entry == call.targets[0]) return false;
+  constexpr size_t kMostForComputedCall = 500;
+  if (caller.shared) return false;
+  size_t instructions = 0;
+  for (const uint32_t target : call.targets) {
+    for (const Copy* active = &caller; active != nullptr; active = active->caller) {
+      if (active->entry == target) return false;
+    }
+    instructions += routineAt(target).instructionCount;
+    if (call.targets.size() > 1 && instructions > kMostForComputedCall) return false;
   }
-  return copiedInstructions_ + routineAt(call.targets[0]).instructionCount <= kMostCopiedInstructions;
+  return copiedInstructions_ + instructions <= kMostCopiedInstructions;
 }
 
 void Program::connect(const Copy& copy) {

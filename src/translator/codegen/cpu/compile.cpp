@@ -7,7 +7,7 @@
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
-#include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
 #include <mutex>
@@ -29,15 +29,16 @@ auto owned(T* handle, void (*dispose)(T*)) {
   return std::unique_ptr<T, void (*)(T*)>(handle, dispose);
 }
 
-/// LLVM takes about 2 KB for each operation on a host register, and its register allocator's time grows with the blocks
-/// times the values that cross them.
+/// LLVM takes about 2 KB for each operation on a host register, and minutes once very many registers merge in phis.
 void refuseIfTooLarge(const ir::Function& function, ir::HostIsa isa) {
   constexpr size_t kMostOperations = 900'000;
-  constexpr size_t kMostCrossings = 5'000'000;
+  constexpr size_t kMostMergedLanes = 640'000;
   const size_t registers = function.waveSize() / (isa == ir::HostIsa::Avx2 ? 8 : 16);
-  const size_t phis = std::ranges::count_if(
-      function.insts, [](const ir::Inst& inst) { return inst.op == ir::Op::Phi && inst.perLane; });
-  if (function.insts.size() * registers > kMostOperations || phis * registers * function.blocks.size() > kMostCrossings)
+  size_t mergedLanes = 0;
+  for (const ir::Inst& inst : function.insts) {
+    if (inst.op == ir::Op::Phi && inst.perLane) mergedLanes += inst.operandCount * function.waveSize();
+  }
+  if (function.insts.size() * registers > kMostOperations || mergedLanes > kMostMergedLanes)
     fail("it is too large to compile");
 }
 
