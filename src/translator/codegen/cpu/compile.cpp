@@ -32,7 +32,7 @@ auto owned(T* handle, void (*dispose)(T*)) {
 /// LLVM takes about 2 KB for each operation on a host register, and minutes once very many registers merge in phis.
 void refuseIfTooLarge(const ir::Function& function, ir::HostIsa isa) {
   constexpr size_t kMostOperations = 900'000;
-  constexpr size_t kMostMergedLanes = 640'000;
+  constexpr size_t kMostMergedLanes = 400'000;
   const size_t registers = function.waveSize() / (isa == ir::HostIsa::Avx2 ? 8 : 16);
   size_t mergedLanes = 0;
   for (const ir::Inst& inst : function.insts) {
