@@ -10,6 +10,7 @@
 #include "ir/passes/passes.h"
 #include "support/error.h"
 #include "translator/codegen/lanes/lowering.h"
+#include "translator/codegen/nvptx/arithmetic.h"
 #include "translator/codegen/nvptx/warp.h"
 
 namespace gfxrun::translator::nvptx {

@@ -7,9 +7,6 @@
 
 namespace gfxrun::translator::nvptx {
 
-/// Whether PTX has an instruction for a composite operation.
-bool isNative(const ir::Inst& inst);
-
 /// A warp that runs one wave. The builder stands at the start of an entry whose parameter begins with
 /// ir::PtxParameters, and is left after the code that finds the wave's place in the grid.
 std::unique_ptr<lanes::Target> makeWarp(const ir::Function& function, ir::PtxOptions options,
