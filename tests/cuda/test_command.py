@@ -14,23 +14,23 @@ PROGRAM = BUILD / "tests/hip/hip_cases_bare"
 
 
 class Command(unittest.TestCase):
-    def setUp(self):
+    def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def gfxrun(self, *arguments, tree=BUILD):
+    def gfxrun(self, *arguments: str | Path, tree: Path = BUILD) -> str:
         environment = {"GFXRUN_CACHE_DIR": str(self.folder / "cache"), "LD_LIBRARY_PATH": str(BUILD / "tests/cuda")}
         command = [tree / "bin/gfxrun", *arguments]
         result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         return result.stdout
 
-    def emit(self, target, pattern, *programs):
+    def emit(self, target: str, pattern: str, *programs: str | Path) -> Path:
         module = self.folder / "module.ptx"
         self.gfxrun("inspect", "--gpu", target, "--kernel", pattern, "--emit", "ptx", "-o", module, *programs)
         return module
 
     @unittest.skipUnless(shutil.which("ptxas"), "ptxas is not installed; it comes with the CUDA toolkit")
-    def test_ptxas_accepts_a_module_whose_kernels_share_names(self):
+    def test_ptxas_accepts_a_module_whose_kernels_share_names(self) -> None:
         copy = shutil.copy(PROGRAM, self.folder)
         for target in ("gfx942", "gfx1100"):
             for pattern in ("shuffle", "spin_lock"):
@@ -39,7 +39,7 @@ class Command(unittest.TestCase):
                 self.assertGreaterEqual(len(set(entries)), 4)
                 subprocess.run(["ptxas", "-arch=sm_90", module, "-o", self.folder / "module.cubin"], check=True)
 
-    def test_a_cache_that_inspect_filled_needs_no_translator(self):
+    def test_a_cache_that_inspect_filled_needs_no_translator(self) -> None:
         self.emit("gfx1100", "spin_lock", PROGRAM)
         tree, stats = self.folder / "tree", self.folder / "stats.json"
         for part in ("bin", "lib/gfxrun"):
