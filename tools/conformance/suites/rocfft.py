@@ -28,7 +28,7 @@ class Rocfft(Suite):
     name = "rocfft"
     gpus = (*MAIN_TARGETS, "gfx942", "gfx1151", "gfx1201")
     sample_size = 200
-    batch_size = 25
+    batch_size = 100  # Each process spends half a minute on the host, listing its tests.
 
     def cases(self, machine: Machine) -> list[Case]:
         tests = gtest_names(machine.output(*COMMAND, "--gtest_list_tests", "--gtest_filter=*vs_fftw*"))
