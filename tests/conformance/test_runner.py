@@ -112,7 +112,7 @@ class Readers(unittest.TestCase):
     def test_a_nan_among_the_logits_is_the_worst_error(self):
         for name, last in (("got", float("nan")), ("want", 4)):
             (self.folder / name).write_bytes(array.array("f", [1, 2, 3, last]).tobytes())
-        self.assertEqual(llama.worst_error(self.folder / "got", self.folder / "want", 2), float("inf"))
+        self.assertEqual(llama.errors_by_step(self.folder / "got", self.folder / "want", 2), [0, float("inf")])
 
     def test_copy_kernels_do_not_count(self):
         stats = self.folder / "stats.json"

@@ -1,6 +1,7 @@
 """The benchmarks. Each row runs gfxrun and its peer on the same cores, and checks the results."""
 
 import re
+import statistics
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -19,6 +20,8 @@ from bench.figures import Figure, cost, geometric_mean, speed
 
 SOURCES = CHECKOUT / "benchmarks"
 COMPUTE_BOUND = ("tiled_gemm", "all_pairs", "mandelbrot")
+# On this text, ggml's own SSE 4.2 and Haswell builds differ by half as much.
+MAX_MEAN_LOGIT_ERROR = 5e-3
 OPTIONAL_PASSES = (
     "specialize",
     "joinWidePhis",
@@ -103,10 +106,9 @@ def language_model(setup: Setup) -> Iterator[Figure]:
     llama.compare_back_ends(compiling(setup.machine), tokens["prompt"], tokens["generation"], 1)
     comparison = llama.compare_back_ends(setup.machine, tokens["prompt"], tokens["generation"], setup.passes)
     comparison.execution.finished.require("llama.cpp")
-    if not comparison.execution.kernels or comparison.error > llama.MAX_LOGIT_ERROR:
-        raise ToolError(
-            f"{len(comparison.execution.kernels)} kernels ran, and the logits are off by {comparison.error}"
-        )
+    error = statistics.fmean(comparison.errors)
+    if not comparison.execution.kernels or error > MAX_MEAN_LOGIT_ERROR:
+        raise ToolError(f"{len(comparison.execution.kernels)} kernels ran, and the logits are off by {error}")
     for phase, count in tokens.items():
         ours, peer = comparison.gpu[phase], comparison.cpu[phase]
         yield speed(phase, ours, peer, 1 / 8, f"{count / ours.seconds:.1f} and {count / peer.seconds:.1f} tokens/s")

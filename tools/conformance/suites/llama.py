@@ -27,18 +27,22 @@ class Comparison:
     execution: Execution
     gpu: dict[str, Timing]
     cpu: dict[str, Timing]
-    error: float
-    """The logits' normalised mean squared error at the worst step."""
+    errors: Sequence[float]
+    """The logits' normalised mean squared error at each step."""
+
+    @property
+    def error(self) -> float:
+        return max(self.errors)
 
 
-def worst_error(got: Path, want: Path, rows: int) -> float:
+def errors_by_step(got: Path, want: Path, rows: int) -> list[float]:
     ours, theirs = (array.array("f", path.read_bytes()) for path in (got, want))
     width = len(theirs) // rows
     errors = []
     for row in (slice(start, start + width) for start in range(0, len(theirs), width)):
         difference = sum((a - b) ** 2 for a, b in zip(ours[row], theirs[row], strict=True))
         errors.append(difference / sum(b * b for b in theirs[row]))
-    return max(error if error >= 0 else float("inf") for error in errors)  # A NaN is not >= 0.
+    return [error if error >= 0 else float("inf") for error in errors]  # A NaN is not >= 0.
 
 
 def compiled_share(kernels: Sequence[Kernel]) -> float:
@@ -55,9 +59,9 @@ def compare_back_ends(machine: Machine, prompt_tokens: int, steps: int, passes: 
         got, want = Path(folder, "gpu"), Path(folder, "cpu")
         execution = machine.run([probe, model, "gpu", *sizes, got], progress=TIME)
         if execution.finished.status != 0:
-            return Comparison(execution, {}, {}, float("inf"))
+            return Comparison(execution, {}, {}, [float("inf")])
         cpu = best_timings(root.output(probe, model, "cpu", *sizes, want))
-        return Comparison(execution, best_timings(execution.finished.output), cpu, worst_error(got, want, steps + 1))
+        return Comparison(execution, best_timings(execution.finished.output), cpu, errors_by_step(got, want, steps + 1))
 
 
 class LlamaArchitectures(ProgramSuite):

@@ -78,6 +78,7 @@ class Emitter {
   llvm::Value* emitMaskBits(ir::Value mask);
   bool takesPackets(ir::Value value);
   void emitStretch(std::span<const ir::Value> stretch);
+  void addHeldOperands(ir::Value value, std::vector<ir::Value>& list) const;
   void emitBodyInPackets(const ir::Block& block);
 
   llvm::Function* target_;

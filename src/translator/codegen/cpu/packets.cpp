@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "translator/codegen/cpu/emitter.h"
+#include "translator/codegen/cpu/pending_work.h"
 #include "translator/codegen/lane_wise.h"
 
 namespace gfxrun::translator {
@@ -131,21 +132,44 @@ void Emitter::emitStretch(std::span<const ir::Value> stretch) {
   }
 }
 
+void Emitter::addHeldOperands(ir::Value value, std::vector<ir::Value>& list) const {
+  for (const ir::Value operand : function.operands(value)) {
+    if (rarelyNeeded_[indexOf(operand)]) {
+      addHeldOperands(operand, list);
+    } else {
+      list.push_back(operand);
+    }
+  }
+}
+
 void Emitter::emitBodyInPackets(const ir::Block& block) {
-  std::vector<ir::Value> stretch;
+  constexpr size_t kMostPending = 1024;
+  constexpr size_t kRegisters = 16;
+  PendingWork pending(function);
+  const auto emitAll = [&] {
+    while (pending.size() != 0) emitStretch(pending.takeTile());
+  };
+  // Results that do not fit in registers are better put off, until more of their steps can be done at once.
+  const auto makeWayFor = [&](ir::Value value) {
+    if (pending.endCount() * b.packets() <= 2 * kRegisters || pending.size() > kMostPending ||
+        function[value].op == Op::Service)
+      return emitAll();
+    std::vector<ir::Value> needed;
+    addHeldOperands(value, needed);
+    emitStretch(pending.take(needed));
+  };
   for (const ir::Value value : block.body) {
     const ir::Inst& inst = function[value];
     Held& held = held_[indexOf(value)];
     if (rarelyNeeded_[indexOf(value)]) continue;
     if (takesPackets(value)) {
       held.packets.resize(b.packets());
-      stretch.push_back(value);
+      pending.add(value);
     } else if (inst.perLane && inst.type == ir::Type::B1) {
       held.scalar = inst.op == Op::ToMask ? get(function.operand(value, 0)) : emitMaskBits(value);
       held.fromBits = true;
     } else {
-      // The others that need nothing of the stretch go ahead of it.
-      if (!ir::isLaneWise(inst.op) && inst.op != Op::Extract) emitStretch(std::exchange(stretch, {}));
+      if (!ir::isLaneWise(inst.op) && inst.op != Op::Extract) makeWayFor(value);
       Value* result = emit(value);
       if (inst.perLane && result != nullptr) {
         held.packets = b.split(result);
@@ -154,7 +178,7 @@ void Emitter::emitBodyInPackets(const ir::Block& block) {
       }
     }
   }
-  emitStretch(stretch);
+  emitAll();
 }
 
 }  // namespace gfxrun::translator

@@ -37,33 +37,6 @@ Values gatherOrScatter(VectorBuilder& b, const ScatteredAccess& access) {
   return loaded;
 }
 
-/// Loads up to four words from each of a packet's lanes, and transposes them.
-Values loadRows(VectorBuilder& b, const Values& pointers, unsigned words) {
-  constexpr unsigned kHalf = VectorBuilder::kPacketLanes / 2;
-  Values rows;
-  for (unsigned lane = 0; lane < kHalf; ++lane) {
-    const auto load = [&](unsigned which) { return b.loadUnaligned(b.vectorOf(words, 32), pointers[which]); };
-    std::vector<int> indices(VectorBuilder::kPacketLanes, -1);
-    for (unsigned word = 0; word < words; ++word) {
-      indices[word] = static_cast<int>(word);
-      indices[kHalf + word] = static_cast<int>(words + word);
-    }
-    rows.push_back(b.CreateShuffleVector(load(lane), load(kHalf + lane), indices));
-  }
-  Values loaded;
-  for (int word = 0; word < static_cast<int>(words); ++word) {
-    const int pair = word & 2;
-    const int odd = 2 * (word & 1);
-    const auto interleave = [&](Value* x, Value* y) {
-      return b.CreateShuffleVector(x, y,
-                                   {pair, 8 + pair, 1 + pair, 9 + pair, 4 + pair, 12 + pair, 5 + pair, 13 + pair});
-    };
-    loaded.push_back(b.CreateShuffleVector(interleave(rows[0], rows[1]), interleave(rows[2], rows[3]),
-                                           {odd, 1 + odd, 8 + odd, 9 + odd, 4 + odd, 5 + odd, 12 + odd, 13 + odd}));
-  }
-  return loaded;
-}
-
 Values loadPacket(VectorBuilder& b, const ScatteredAccess& access, const Values& pointers) {
   if (access.stride == 4 && access.bytes >= 8 && access.bytes <= 16) return loadRows(b, pointers, access.bytes / 4);
   Values loaded;
@@ -117,6 +90,32 @@ Values moveLaneByLane(VectorBuilder& b, const ScatteredAccess& access) {
 }
 
 }  // namespace
+
+Values loadRows(VectorBuilder& b, const Values& pointers, unsigned words) {
+  constexpr unsigned kHalf = VectorBuilder::kPacketLanes / 2;
+  Values rows;
+  for (unsigned lane = 0; lane < kHalf; ++lane) {
+    const auto load = [&](unsigned which) { return b.loadUnaligned(b.vectorOf(words, 32), pointers[which]); };
+    std::vector<int> indices(VectorBuilder::kPacketLanes, -1);
+    for (unsigned word = 0; word < words; ++word) {
+      indices[word] = static_cast<int>(word);
+      indices[kHalf + word] = static_cast<int>(words + word);
+    }
+    rows.push_back(b.CreateShuffleVector(load(lane), load(kHalf + lane), indices));
+  }
+  Values loaded;
+  for (int word = 0; word < static_cast<int>(words); ++word) {
+    const int pair = word & 2;
+    const int odd = 2 * (word & 1);
+    const auto interleave = [&](Value* x, Value* y) {
+      return b.CreateShuffleVector(x, y,
+                                   {pair, 8 + pair, 1 + pair, 9 + pair, 4 + pair, 12 + pair, 5 + pair, 13 + pair});
+    };
+    loaded.push_back(b.CreateShuffleVector(interleave(rows[0], rows[1]), interleave(rows[2], rows[3]),
+                                           {odd, 1 + odd, 8 + odd, 9 + odd, 4 + odd, 5 + odd, 12 + odd, 13 + odd}));
+  }
+  return loaded;
+}
 
 Values emitScattered(VectorBuilder& b, const ScatteredAccess& access) {
   return b.hasAvx512() ? gatherOrScatter(b, access) : moveLaneByLane(b, access);

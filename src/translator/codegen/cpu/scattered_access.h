@@ -14,6 +14,9 @@ struct ScatteredAccess {
   Values stored;   ///< Empty for a load.
 };
 
+/// Loads two to four words from each of a packet's lanes, and transposes them.
+Values loadRows(VectorBuilder& b, const Values& pointers, unsigned words);
+
 /// Gives the words that were loaded, which are zero in inactive lanes. A load of less than a word may read a whole one,
 /// and only AVX2 stores less than a word.
 Values emitScattered(VectorBuilder& b, const ScatteredAccess& access);

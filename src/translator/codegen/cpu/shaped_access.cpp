@@ -5,6 +5,8 @@
 #include <numeric>
 #include <set>
 
+#include "translator/codegen/cpu/scattered_access.h"
+
 namespace gfxrun::translator {
 
 using llvm::Value;
@@ -61,6 +63,7 @@ unsigned ShapedAccess::distinctAddresses(unsigned firstLane) const {
 }
 
 bool ShapedAccess::loadsBetterThanGather() const {
+  if (loadsByRows()) return true;
   // A gather takes about as long as one shuffle for each lane, and makes far less code.
   for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
     if (std::min<size_t>(distinctAddresses(first), windowsOver(placesOf(first, registerLanes_)).size()) >
@@ -137,7 +140,30 @@ Value* ShapedAccess::loadByWindows(const Pointers& pointers, unsigned firstLane,
   return b_.CreateBitCast(result, b_.vectorOf(registerLanes_, 32));
 }
 
+bool ShapedAccess::loadsByRows() const {
+  // Across the halves of a register, AVX2's shuffles are slow.
+  return b_.usesPackets() && bytes_ >= 8 && bytes_ <= 16 && std::popcount(lanes_) == static_cast<int>(b_.waveSize) &&
+         distinctAddresses(0) > (bytes_ == 8 ? 4 : 2) && windowsOver(placesOf(0, registerLanes_)).size() > 2;
+}
+
+Values ShapedAccess::loadByRows(const Pointers& pointers) {
+  std::vector<Values> parts(bytes_ / 4);
+  for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
+    Values rows(registerLanes_);
+    for (unsigned lane = 0; lane < registerLanes_; ++lane) {
+      const auto [leader, distance] = placeOf(first + lane, 0);
+      rows[lane] = b_.offset(pointers.at(leader), distance);
+    }
+    const Values loaded = loadRows(b_, rows, parts.size());
+    for (size_t word = 0; word < parts.size(); ++word) parts[word].push_back(loaded[word]);
+  }
+  Values words(parts.size());
+  std::ranges::transform(parts, words.begin(), [this](const Values& word) { return b_.join(word); });
+  return words;
+}
+
 Values ShapedAccess::load(const Pointers& pointers) {
+  if (loadsByRows()) return loadByRows(pointers);
   Values words;
   for (unsigned word = 0; word < (bytes_ + 3) / 4; ++word) {
     Values parts;

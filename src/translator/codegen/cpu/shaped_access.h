@@ -48,6 +48,8 @@ class ShapedAccess {
   [[nodiscard]] std::vector<Place> windowsOver(const std::map<Place, Source>& places) const;
   [[nodiscard]] unsigned distinctAddresses(unsigned firstLane) const;
   [[nodiscard]] unsigned windowBytes(unsigned leader) const;
+  [[nodiscard]] bool loadsByRows() const;
+  Values loadByRows(const Pointers& pointers);
   llvm::Value* assemble(const std::vector<Pick>& picks);
   llvm::Value* loadByBroadcasts(const Pointers& pointers, unsigned firstLane, unsigned word);
   llvm::Value* loadByWindows(const Pointers& pointers, unsigned firstLane, unsigned word);
