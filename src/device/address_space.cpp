@@ -13,7 +13,6 @@ namespace {
 constexpr uint64_t kArenaBase = 0x2000'0000'0000;
 constexpr uint64_t kArenaSize = 0x2000'0000'0000;
 
-constexpr uint64_t kSharedMappingSize = 128 << 20;
 constexpr uint64_t kLargestSharedBlock = 4 << 20;
 // Odd sizes, so that a stray offset that is a power of two does not land in the next block.
 constexpr uint64_t kBlockGap = 101 * kPageSize;
@@ -30,20 +29,27 @@ AddressSpace::~AddressSpace() {
 bool AddressSpace::isInArena(uint64_t address) { return address - kArenaBase < kArenaSize; }
 
 uint64_t AddressSpace::allocate(uint64_t size) {
-  if (size > kLargestSharedBlock) return allocateMapping(size);
+  return size > kLargestSharedBlock ? allocateMapping(size) : allocateFrom(data_, size);
+}
+
+uint64_t AddressSpace::allocateForCode(uint64_t size) {
+  return size > code_.mappingSize / 4 ? allocateMapping(size) : allocateFrom(code_, size);
+}
+
+uint64_t AddressSpace::allocateFrom(Supply& supply, uint64_t size) {
   const std::lock_guard lock(mutex_);
   const uint64_t alignment = size >= kHugePageSize ? kHugePageSize : kPageSize;
-  if (roundUp(sharedNext_, alignment) + size > sharedEnd_) {
+  if (roundUp(supply.next, alignment) + size > supply.end) {
     // The mapping in use counts as a user of itself, so that it outlives its blocks.
-    const uint64_t fresh = map(kSharedMappingSize, kHugePageSize, 0);
-    madvise(pointerTo(fresh), kSharedMappingSize, MADV_NOHUGEPAGE);
-    if (sharedEnd_ != 0) dropUser(sharedEnd_ - 1);
-    sharedNext_ = fresh;
-    sharedEnd_ = fresh + kSharedMappingSize;
+    const uint64_t fresh = map(supply.mappingSize, kHugePageSize, 0);
+    madvise(pointerTo(fresh), supply.mappingSize, MADV_NOHUGEPAGE);
+    if (supply.end != 0) dropUser(supply.end - 1);
+    supply.next = fresh;
+    supply.end = fresh + supply.mappingSize;
   }
-  const uint64_t address = roundUp(sharedNext_, alignment);
-  sharedNext_ = address + size + kBlockGap;
-  ++mappings_.at(sharedEnd_ - kSharedMappingSize).users;
+  const uint64_t address = roundUp(supply.next, alignment);
+  supply.next = address + size + kBlockGap;
+  ++mappings_.at(supply.end - supply.mappingSize).users;
   return address;
 }
 

@@ -40,6 +40,8 @@ class AddressSpace {
 
   /// `size` is a whole number of pages.
   uint64_t allocate(uint64_t size);
+  /// Likewise, close to other code, which a kernel may call.
+  uint64_t allocateForCode(uint64_t size);
   /// Pages in a mapping of their own, which the caller may protect or replace. They start at `wanted` if it is free.
   uint64_t allocateMapping(uint64_t size, uint64_t alignment = kHugePageSize, uint64_t wanted = 0);
   void release(uint64_t address, uint64_t size);
@@ -54,6 +56,14 @@ class AddressSpace {
     uint64_t users = 0;
   };
 
+  /// What is left of the mapping that small blocks now come from.
+  struct Supply {
+    uint64_t mappingSize;
+    uint64_t next = 0;
+    uint64_t end = 0;
+  };
+
+  uint64_t allocateFrom(Supply& supply, uint64_t size);
   uint64_t map(uint64_t size, uint64_t alignment, uint64_t wanted);
   /// Returns whether that was the last user, so that the pages are gone.
   bool dropUser(uint64_t address);
@@ -61,8 +71,8 @@ class AddressSpace {
   std::mutex mutex_;
   std::map<uint64_t, Mapping> mappings_;
   uint64_t arenaOffset_ = 0;
-  uint64_t sharedNext_ = 0;  ///< What is left of the mapping that small blocks now come from.
-  uint64_t sharedEnd_ = 0;
+  Supply data_{.mappingSize = 128 << 20};
+  Supply code_{.mappingSize = 512 << 20};
 };
 
 }  // namespace gfxrun::device

@@ -79,7 +79,9 @@ engine::Region hostRegion(uint64_t base, uint64_t size) {
 Block::Block(AddressSpace& space, engine::MemoryMap& map, uint64_t size, engine::RegionKind kind)
     : space_(space), map_(map) {
   const uint64_t mapped = roundUp(size, kPageSize) + kPageSize;
-  const uint64_t base = takePages(space, map, mapped, kind == engine::RegionKind::Code);
+  const bool isCode = kind == engine::RegionKind::Code;
+  const uint64_t base =
+      isCode && map.card() == nullptr ? space.allocateForCode(mapped) : takePages(space, map, mapped, isCode);
   region_ = {base, size, base, mapped, kind};
   map.add(region_);
 }

@@ -81,7 +81,8 @@ Fault explain(const WaveFault& fault, const CodePlace& place, const binary::Kern
       return report(FaultKind::Trap, "trap", "The kernel ended itself, as a failed assert() or abort() does.");
     case ir::TrapKind::WildJump:
       return report(FaultKind::Trap, "jump to an invalid address",
-                    "A function pointer or a return address is damaged.");
+                    "A function pointer or a return address is damaged. Or the function lies in another code object, "
+                    "which gfxrun follows only on the CPU, and only if its address is a kernel argument.");
     case ir::TrapKind::Illegal:
       return report(FaultKind::UnsupportedInstruction, "illegal instruction",
                     "These bytes are no instruction of this target.");

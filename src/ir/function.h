@@ -89,8 +89,9 @@ struct Traits {
   bool flushDenormals = false;    ///< Every f32 operation flushes; the engine arranges it.
   bool suspends = false;          ///< A wave may wait for others, so each needs its own stack.
   bool usesLocalIds = false;
-  bool waits = false;       ///< It may wait for other groups, or for the host.
-  bool takesTurns = false;  ///< It has Service::AwaitTurn.
+  bool waits = false;         ///< It may wait for other groups, or for the host.
+  bool takesTurns = false;    ///< It has Service::AwaitTurn.
+  bool jumpsBlindly = false;  ///< A computed jump may miss all its candidates.
 };
 
 /// One kernel, with all that it calls, in SSA form. After orderBlocks() the blocks are in reverse postorder.

@@ -101,3 +101,13 @@ TEST_CASE(patterns, index_wraps_within_a_wave) {
   expectSame(afterZero.read(), want);
   expectSame(afterSign.read(), want);
 }
+
+u64 functionOfAnotherCodeObject();
+
+__global__ void call_back(u32 (*function)(u32), u32* out) { out[threadIdx.x] = function(threadIdx.x); }
+
+TEST_CASE(callbacks, a_function_of_another_code_object) {
+  const Buffer<u32> out(100);
+  call_back<<<1, 100>>>(reinterpret_cast<u32 (*)(u32)>(functionOfAnotherCodeObject()), out.get());
+  expectSame(out.read(), tabulate(100, [](u32 i) { return i * i + 1000; }));
+}

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "engine/checks/launch_check.h"
+#include "engine/cpu/modules.h"
 #include "engine/cpu/thread_pool.h"
 #include "engine/cpu/tiers.h"
 #include "support/text.h"
@@ -12,29 +13,6 @@ namespace {
 
 /// Kernels load their arguments in blocks, which may reach a little past the last one.
 constexpr size_t kKernargOverread = 64;
-
-class CpuModule : public Module {
- public:
-  CpuModule(std::span<const std::byte> elf, uint64_t address)
-      : code_(std::make_shared<ObjectCode>(elf)), loadAddress_(address) {}
-
-  [[nodiscard]] uint64_t loadAddress() const { return loadAddress_; }
-
-  std::shared_ptr<KernelForms> kernelAt(uint64_t descriptorAddress) {
-    const binary::Kernel* kernel = code_->object().kernelAt(descriptorAddress - loadAddress_);
-    if (kernel == nullptr) fail("a launch names {:#x}, which is no kernel", descriptorAddress);
-    const std::lock_guard lock(mutex_);
-    std::shared_ptr<KernelForms>& forms = kernels_[kernel];
-    if (!forms) forms = std::make_shared<KernelForms>(code_, *kernel);
-    return forms;
-  }
-
- private:
-  std::shared_ptr<const ObjectCode> code_;
-  uint64_t loadAddress_;
-  std::mutex mutex_;
-  std::map<const binary::Kernel*, std::shared_ptr<KernelForms>> kernels_;
-};
 
 /// As much of the arguments as is mapped, then zeros.
 void copyArguments(Dispatch& dispatch, size_t size) {
@@ -70,7 +48,7 @@ class CpuEngine : public Engine {
       : host_(std::move(host)), tiers_(std::make_shared<Tiers>(settings)), pool_(settings.threads) {}
 
   std::shared_ptr<Module> loadModule(std::span<const std::byte> elf, uint64_t loadAddress) override {
-    return std::make_shared<CpuModule>(elf, loadAddress);
+    return modules_.load(elf, loadAddress);
   }
 
   std::optional<Fault> run(const Launch& launch) override {
@@ -79,7 +57,7 @@ class CpuEngine : public Engine {
     try {
       forms = module.kernelAt(launch.descriptorAddress);
       if (auto fault = checkIsa(launch, tiers_->translator(), *forms->code, forms->kernel)) return fault;
-      return run(launch, forms, module.loadAddress());
+      return run(launch, forms, module);
     } catch (const Error& error) {
       const std::string name = forms ? terminalSafe(demangle(forms->kernel.name)) : "a kernel";
       return Fault{FaultKind::Internal, fmt::format("gfxrun: cannot run {}: {}", name, error.what())};
@@ -89,13 +67,21 @@ class CpuEngine : public Engine {
   void flushReports() override { Reports::instance().flush(); }
 
  private:
-  std::optional<Fault> run(const Launch& launch, const std::shared_ptr<KernelForms>& forms, uint64_t codeBase) {
+  std::optional<Fault> run(const Launch& launch, const std::shared_ptr<KernelForms>& forms, CpuModule& module) {
     const binary::Kernel& kernel = forms->kernel;
     Dispatch dispatch(launch, host_);
-    dispatch.codeBase = codeBase;
+    dispatch.codeBase = module.loadAddress();
     copyArguments(dispatch, std::min<size_t>(kernel.descriptor.kernargSize, UINT16_MAX) + kKernargOverread);
     const ir::Variant variant = variantOf(dispatch, kernel);
     KernelForms::Specialised& specialised = tiers_->prepare(*forms, variant);
+    if (&module == launch.module && specialised.current.load()->traits.jumpsBlindly) {
+      if (const auto others = modules_.calledThrough(
+              std::span(dispatch.kernargs).first(std::min<size_t>(kernel.descriptor.kernargSize, UINT16_MAX)), module);
+          !others.empty()) {
+        const std::shared_ptr<CpuModule> joined = module.joinedWith(others);
+        return run(launch, joined->kernelAt(launch.descriptorAddress), *joined);
+      }
+    }
     // Compiled code reads no argument that the interpreted form does not, but for the rest of a block.
     const size_t reach = specialised.current.load()->traits.kernargBytes;
     if (reach > dispatch.kernargs.size()) copyArguments(dispatch, reach + kKernargOverread);
@@ -119,6 +105,7 @@ class CpuEngine : public Engine {
   }
 
   Host host_;
+  Modules modules_;
   std::shared_ptr<Tiers> tiers_;
   ThreadPool pool_;
 };

@@ -43,6 +43,7 @@ void compact(Function& function) {
   for (Block& block : dense.blocks) {
     std::ranges::for_each(block.phis, carry);
     std::ranges::for_each(block.body, carry);
+    dense.traits.jumpsBlindly |= block.end.exit == Exit::Trap && block.end.trap == TrapKind::WildJump;
   }
   // Only leaves are left to carry, and they have no operands that could move the pool.
   dense.forEachUse(carry);
