@@ -21,6 +21,7 @@ def parse_options() -> argparse.Namespace:
     add("--gpu", metavar="SPEC", help="instead of each row's own")
     add("--kernel", action="append", default=[], metavar="NAME", help="of benchmarks/kernels.cl; may be repeated")
     add("--passes", type=positive, default=5, metavar="N", help="the fastest counts (default: 5)")
+    add("--rounds", type=positive, default=3, metavar="N", help="turns of the short rows' two sides (default: 3)")
     add_machine_options(parser)
     options = parser.parse_intermixed_args()
     for name in options.rows:
@@ -38,7 +39,7 @@ def run_rows(options: argparse.Namespace) -> bool:
         gpu = options.gpu or row.gpu
         print(f"\n{name}, on {gpu}: {row.title}", flush=True)
         try:
-            for figure in row.measure(Setup(replace(machine, gpu=gpu), options.passes, options.kernel)):
+            for figure in row.measure(Setup(replace(machine, gpu=gpu), options.passes, options.rounds, options.kernel)):
                 print(figure, flush=True)
         except ToolError as error:
             note(f"{name}: {error}")

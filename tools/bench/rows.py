@@ -14,7 +14,7 @@ from conformance.machine import Execution, Machine
 from conformance.process import ToolError
 from conformance.root import CHECKOUT, Root
 from conformance.suites import llama
-from conformance.timing import TIME, Timing, best_timings
+from conformance.timing import TIME, Timing, best_timings, median_timings
 
 from bench.figures import Figure, cost, geometric_mean, speed
 
@@ -37,6 +37,8 @@ OPTIONAL_PASSES = (
 class Setup:
     machine: Machine
     passes: int
+    rounds: int
+    """How often the two sides take turns, so that a busy spell of the machine does not fall on one alone."""
     kernels: Sequence[str]
     """The OpenCL kernels to run; none means the row's own choice."""
 
@@ -60,42 +62,42 @@ def timings(execution: Execution) -> dict[str, Timing]:
 
 def run_opencl(
     setup: Setup, kernels: Sequence[str], machines: Sequence[Machine], **environment: str
-) -> tuple[dict[str, Timing], list[Execution]]:
-    """Run the kernels with PoCL, then on each machine, where they must give PoCL's results."""
+) -> list[dict[str, Timing]]:
+    """Return the best times of PoCL, then of each machine, where the kernels must give PoCL's results."""
     root = setup.machine.root
     command = [root.program(SOURCES / "opencl_host.cpp", "-lOpenCL"), SOURCES / "kernels.cl"]
     passes = str(setup.passes)
     pocl = {"OCL_ICD_VENDORS": "libpocl.so.2", "POCL_CPU_MAX_CU_COUNT": str(setup.machine.cores)}
+    outputs = [""] * (1 + len(machines))
     with tempfile.TemporaryDirectory(dir=root.folder) as folder:
-        peer = best_timings(root.output(*command, passes, "save", folder, *kernels, environment=pocl))
-        executions = []
-        for machine in machines:
-            on_gpu(compiling(machine), *command, "1", "check", folder, *kernels, **environment)
-            executions.append(on_gpu(machine, *command, passes, "check", folder, *kernels, **environment))
-        return peer, executions
+        for turn in range(setup.rounds):
+            outputs[0] += root.output(*command, passes, "save", folder, *kernels, environment=pocl)
+            for index, machine in enumerate(machines, 1):
+                if turn == 0:
+                    on_gpu(compiling(machine), *command, "1", "check", folder, *kernels, **environment)
+                outputs[index] += on_gpu(
+                    machine, *command, passes, "check", folder, *kernels, **environment
+                ).finished.output
+    return [best_timings(output) for output in outputs]
 
 
 def opencl(setup: Setup, mean: float) -> Iterator[Figure]:
-    peer, (execution,) = run_opencl(setup, setup.kernels, [setup.machine])
-    interpreted = {kernel.name.removesuffix(".kd") for kernel in execution.kernels if kernel.engine == "interpret"}
-    figures = [
-        speed(name, ours, peer[name], 0.5, "interpreted" if name in interpreted else "")
-        for name, ours in timings(execution).items()
-    ]
+    peer, ours = run_opencl(setup, setup.kernels, [setup.machine])
+    figures = [speed(name, ours[name], peer[name], 0.5) for name in ours]
     yield from figures
     yield geometric_mean("geometric mean", figures, mean)
 
 
 def threads(setup: Setup) -> Iterator[Figure]:
     machines = [replace(setup.machine, threads=count) for count in (1, 2)]
-    one, two = map(timings, run_opencl(setup, setup.kernels or COMPUTE_BOUND, machines)[1])
+    _, one, two = run_opencl(setup, setup.kernels or COMPUTE_BOUND, machines)
     for name in one:
         yield speed(name, two[name], one[name], 1.8)
 
 
 def checks(setup: Setup) -> Iterator[Figure]:
     machines = [replace(setup.machine, check=check) for check in (False, True)]
-    plain, checked = map(timings, run_opencl(setup, setup.kernels, machines)[1])
+    _, plain, checked = run_opencl(setup, setup.kernels, machines)
     figures = [replace(cost(name, checked[name], plain[name], 3), at_most=None) for name in plain]
     yield from figures
     yield replace(geometric_mean("geometric mean", figures, 0), at_least=None, at_most=3)
@@ -143,8 +145,8 @@ def gemm(setup: Setup, precision: str) -> Iterator[Figure]:
 
 def passes(setup: Setup) -> Iterator[Figure]:
     def time_kernels(name: str) -> dict[str, Timing]:
-        (execution,) = run_opencl(setup, setup.kernels, [setup.machine], GFXRUN_WITHOUT_PASS=name)[1]
-        return timings(execution) | {"hgemm": time_gemm(setup, "f16", GFXRUN_WITHOUT_PASS=name)}
+        _, ours = run_opencl(replace(setup, rounds=1), setup.kernels, [setup.machine], GFXRUN_WITHOUT_PASS=name)
+        return ours | {"hgemm": time_gemm(setup, "f16", GFXRUN_WITHOUT_PASS=name)}
 
     usual = time_kernels("none")
     for name in OPTIONAL_PASSES:
@@ -162,7 +164,7 @@ def hip_program(machine: Machine, name: str) -> Path:
 def cold_cache(setup: Setup) -> Iterator[Figure]:
     program = hip_program(setup.machine, "small_kernels")
     runs: dict[str, list[Timing]] = {"auto": [], "interpret": []}
-    for _ in range(setup.passes):
+    for _ in range(setup.passes * setup.rounds):
         for engine, times in runs.items():
             with tempfile.TemporaryDirectory(dir=setup.machine.root.folder) as cache:
                 finished = on_gpu(replace(setup.machine, engine=engine), program, GFXRUN_CACHE_DIR=cache).finished
@@ -177,7 +179,8 @@ def workload(setup: Setup, mode: str) -> Execution:
 
 def scaling(setup: Setup) -> Iterator[Figure]:
     for mode in ("grid", "allocations", "launches"):
-        times = timings(workload(setup, mode))
+        # The best of many short runs is luckier than the best of long ones, so these are medians.
+        times = median_timings("".join(workload(setup, mode).finished.output for _ in range(setup.rounds)))
         yield cost(mode, times["tenfold"], times["usual"], 11)
 
 

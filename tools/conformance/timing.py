@@ -12,10 +12,17 @@ class Timing:
     cpu_seconds: float
 
 
-def best_timings(output: str) -> dict[str, Timing]:
-    """Return the fastest of each name's lines `time NAME SECONDS CPU_SECONDS`."""
-    best: dict[str, Timing] = {}
+def _sorted_timings(output: str) -> dict[str, list[Timing]]:
+    """Return each name's lines `time NAME SECONDS CPU_SECONDS`, the fastest first."""
+    found: dict[str, list[Timing]] = {}
     for name, seconds, cpu_seconds in TIME.findall(output):
-        if name not in best or float(seconds) < best[name].seconds:
-            best[name] = Timing(float(seconds), float(cpu_seconds))
-    return best
+        found.setdefault(name, []).append(Timing(float(seconds), float(cpu_seconds)))
+    return {name: sorted(times, key=lambda time: time.seconds) for name, times in found.items()}
+
+
+def best_timings(output: str) -> dict[str, Timing]:
+    return {name: times[0] for name, times in _sorted_timings(output).items()}
+
+
+def median_timings(output: str) -> dict[str, Timing]:
+    return {name: times[len(times) // 2] for name, times in _sorted_timings(output).items()}

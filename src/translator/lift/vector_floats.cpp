@@ -35,7 +35,7 @@ Frexp frexp(Expr a) {
   constexpr int kNormalisingShift = 64;
   const Expr denormal = eq(exponentField(a), 0);
   const Expr normal = select(denormal, fmul(a, a.real(0x1p64)), a);
-  const Expr ordinary = ~(feq(a, a.real(0)) | isNan(a) | isInfinite(a));
+  const Expr ordinary = flt(a.real(0), fabs(a)) & flt(fabs(a), a.like(format.infinity()));
   const Expr exponent =
       exponentField(normal) - select(denormal, format.bias() - 1 + kNormalisingShift, format.bias() - 1);
   return {select(ordinary, (normal & ~format.infinity()) | a.real(0.5), a), select(ordinary, exponent, 0)};
