@@ -19,6 +19,8 @@ constexpr uint64_t kBlockGap = 101 * kPageSize;
 constexpr uint64_t kMappingGap = 37 * kHugePageSize;
 // Wide enough for a 32-bit offset that wrapped, in either direction.
 constexpr uint64_t kWidestGap = uint64_t{8} << 30;
+// An unsigned index of 4-byte or 8-byte elements that goes below zero reaches 16 or 32 GiB past its block.
+constexpr uint64_t kGapAfterSmallBlocks = uint64_t{32} << 30;
 
 }  // namespace
 
@@ -42,6 +44,7 @@ uint64_t AddressSpace::allocateFrom(Supply& supply, uint64_t size) {
   if (roundUp(supply.next, alignment) + size > supply.end) {
     // The mapping in use counts as a user of itself, so that it outlives its blocks.
     const uint64_t fresh = map(supply.mappingSize, kHugePageSize, 0);
+    arenaOffset_ += kGapAfterSmallBlocks;
     madvise(pointerTo(fresh), supply.mappingSize, MADV_NOHUGEPAGE);
     if (supply.end != 0) dropUser(supply.end - 1);
     supply.next = fresh;
