@@ -214,6 +214,14 @@ def helper(setup: Setup) -> Iterator[Figure]:
     yield Figure("peak", peak / 1e6, " MB", at_most=2000)
 
 
+def check_memory(setup: Setup) -> Iterator[Figure]:
+    peaks = []
+    for check in (False, True):
+        output = workload(replace(setup, machine=replace(setup.machine, check=check)), "memory").finished.output
+        peaks.append(int(re.findall(r"^overhead (\d+)$", output, re.M)[0]) + (256 << 20))
+    yield Figure("peak, with 256 MiB touched", peaks[1] / peaks[0], at_most=1.5)
+
+
 def idle(setup: Setup) -> Iterator[Figure]:
     time = timings(workload(setup, "idle"))["idle"]
     yield Figure("share of one core", 100 * time.cpu_seconds / time.seconds, "%", at_most=0.1)
@@ -236,6 +244,7 @@ ROWS = {
     "cold-cache": Row("gfx1030", "time of a thousand small kernels against --engine interpret", cold_cache),
     "threads": Row("gfx1030", "speed of two threads against one", threads),
     "check": Row("gfx1030", "time under gfxrun check against gfxrun run", checks),
+    "check-memory": Row("gfx1030", "memory under gfxrun check against gfxrun run", check_memory),
     "passes": Row("gfx90a", "speed with each pass against the speed without it", passes),
     "helper": Row("gfx90a", "the translator's memory on the longest shipped kernel", helper),
     "scaling": Row("gfx1030", "time of ten times the work against the usual", scaling),
