@@ -63,6 +63,13 @@ uint64_t provideService(ir::WaveContext* context, Service service, uint64_t oper
   return 0;
 }
 
+/// Returns with a jump. After a barrier another wave goes on, from an earlier barrier than the one that called, so the
+/// processor would mispredict a `ret` each time. A jump it learns.
+[[gnu::naked]] uint64_t enterService(ir::WaveContext* /*context*/, Service /*service*/, uint64_t /*operand*/,
+                                     uint32_t /*pc*/) {
+  asm("push %%rax; call %P0; pop %%rcx; pop %%rcx; jmp *%%rcx" ::"i"(provideService));
+}
+
 void trapWave(ir::WaveContext* context, ir::TrapKind kind, uint32_t pc) {
   Wave::of(context).stop({.trap = kind, .pc = pc}, 0);
 }
@@ -72,7 +79,7 @@ void trapWave(ir::WaveContext* context, ir::TrapKind kind, uint32_t pc) {
 Wave::Wave(Group& owner, unsigned number) : group(owner), fiber(number) {
   lds = group.ldsMemory.data() + ir::kLdsMargin;
   access = accessMemory;
-  service = provideService;
+  service = enterService;
   library = callLibrary;
   trap = trapWave;
   callKeepingAvx2 = engine::callKeepingAvx2;
