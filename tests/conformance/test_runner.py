@@ -6,10 +6,11 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from conformance import cli, process, report, runner
+from conformance import cli, nvidia, process, report, runner
 from conformance.machine import Execution, Kernel, read_kernels
 from conformance.process import Finished, ToolError
 from conformance.results import Journal, Key
+from conformance.root import Root
 from conformance.sampling import Case, draw
 from conformance.suite import Outcome, Status, Suite, Verdict, conclude, gtest_names, gtest_outcome
 from conformance.suites import ggml, hip, llama
@@ -132,9 +133,37 @@ class Readers(unittest.TestCase):
         self.assertIn("| 1 | `b` | Because. |", text)
         self.assertEqual(report.render({}, ["s", "t"], [], text), text)
 
+    def test_one_engine_does_not_displace_the_rows_of_another(self):
+        texts = [""]
+        for engine in ("auto", "cuda"):
+            journal = Journal(self.folder / engine)
+            journal.record(Key("s", "gfx906", engine), "build", Outcome({"a": Verdict(FAILED)}, KERNELS), 1)
+            texts.append(report.render(journal.load(), ["s"], [], texts[-1]))
+        for engine in ("auto", "cuda"):
+            self.assertIn(f"| s | gfx906 | {engine} | 0 | 1 | 0 | 1 |", texts[-1])
+            self.assertIn(f"| s | gfx906 | {engine} | 1 | `a` | Not known. |", texts[-1])
+
     def test_the_known_failures_are_well_formed(self):
         for failure in report.load_known_failures():
             self.assertIn(failure.suite, cli.SUITES)
+
+
+class Cards(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def test_the_root_gets_the_devices_and_the_driver_alone(self):
+        for name in ("libcuda.so.580", "libnvidia-ptxjitcompiler.so.1", "libc.so.6", "nvidia0", "null"):
+            (self.folder / name).touch()
+        (self.folder / "libcuda.so.1").symlink_to("libcuda.so.580")
+        card = nvidia.find_card([self.folder / "absent", self.folder], self.folder)
+        command = " ".join(Root(self.folder, card=card).command(["true"], {"LD_LIBRARY_PATH": "/own"}))
+        self.assertIn(f"--dev-bind {self.folder}/nvidia0 {self.folder}/nvidia0 ", command)
+        self.assertEqual(re.findall(r"/run/nvidia/(\S+)", command), ["libcuda.so.1", "libnvidia-ptxjitcompiler.so.1"])
+        self.assertIn("LD_LIBRARY_PATH /own:/run/nvidia ", command)
+
+    def test_a_missing_driver_is_named(self):
+        self.assertRaisesRegex(ToolError, "libcuda.so.1 was not found", nvidia.find_card, [self.folder])
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from conformance import process
+from conformance import nvidia, process
 from conformance.process import Finished, ToolError
 from conformance.root import CHECKOUT, Root, default_folder
 
@@ -133,7 +133,10 @@ def open_machine(options: argparse.Namespace) -> Machine:
     gfxrun = options.gfxrun.resolve()
     if not gfxrun.is_file():
         raise ToolError(f"{gfxrun} does not exist: build it first, or name another with --gfxrun")
-    root = Root(options.folder.resolve(), (gfxrun.parents[1],), options.verbose)
+    card = None
+    if options.engine == "cuda":
+        card = nvidia.find_card(nvidia.loader_folders(os.environ.get("LD_LIBRARY_PATH", "")))
+    root = Root(options.folder.resolve(), (gfxrun.parents[1],), options.verbose, card)
     root.prepare(options.mirror)
     return Machine(
         root, gfxrun, engine=options.engine, threads=options.threads, limit=options.time_limit, check=options.check

@@ -53,15 +53,15 @@ def _rows_of(tables: str, columns: int) -> list[list[str]]:
 def render(
     everything: dict[Key, Results], suites: Sequence[str], known: Sequence[KnownFailure], earlier: str = ""
 ) -> str:
-    """Return the tables. A suite and GPU that have no results here keep their rows of the `earlier` tables."""
-    measured = {(key.suite, key.gpu) for key in everything}
+    """Return the tables. A suite, GPU and engine that have no results here keep their rows of the `earlier` tables."""
+    measured = {(key.suite, key.gpu, key.engine) for key in everything}
     kept, kept_causes = (
         [
             row
             for row in _rows_of(earlier, columns)
-            if row[0] in suites and row[1] != "not run" and (row[0], row[1]) not in measured
+            if row[0] in suites and row[1] != "not run" and (row[0], row[1], row[2]) not in measured
         ]
-        for columns in (7, 5)
+        for columns in (7, 6)
     )
     rows: list[Sequence[object]] = []
     failures: dict[tuple[Key, str], list[str]] = defaultdict(list)
@@ -79,8 +79,8 @@ def render(
                     failures[key, cause_of(known, key, name, result.verdict.detail) or "Not known."].append(name)
     text = _table(["suite", "GPU", "engine", "passed", "failed", "skipped", "kernels executed"], rows)
     if failures or kept_causes:
-        causes = [[key.suite, key.gpu, len(names), f"`{names[0]}`", cause] for (key, cause), names in failures.items()]
-        text += "\n" + _table(["suite", "GPU", "failures", "example", "cause"], [*kept_causes, *causes])
+        causes = [[key.suite, key.gpu, key.engine, len(names), f"`{names[0]}`", cause] for (key, cause), names in failures.items()]
+        text += "\n" + _table(["suite", "GPU", "engine", "failures", "example", "cause"], [*kept_causes, *causes])
     return text
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance import process
+from conformance import nvidia, process
 from conformance.process import ToolError, note
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -24,7 +24,7 @@ PACKAGES = (
 )
 
 # Settings of the runtime and of ROCm reach the programs in the root; the rest of the environment does not.
-INHERITED = re.compile(r"(GFXRUN|HSA|HIP|AMD|GPU|ROCR|ROCBLAS|ROCFFT|MIOPEN|GGML|POCL|XLA)_")
+INHERITED = re.compile(r"(GFXRUN|HSA|HIP|AMD|GPU|ROCR|ROCBLAS|ROCFFT|MIOPEN|GGML|POCL|XLA|CUDA)_")
 
 # Debian's MIOpen calls the compiler by the path that it had in the package's build folder.
 MIOPEN_COMPILER = "/build/reproducible-path/miopen-6.4.3+dfsg/build/clang-21"
@@ -55,6 +55,7 @@ class Root:
     folder: Path
     shared: tuple[Path, ...] = ()
     echo: bool = False
+    card: nvidia.Card | None = None
 
     @property
     def tree(self) -> Path:
@@ -102,7 +103,12 @@ class Root:
         command += ["--bind", str(self.folder), str(self.folder), "--chdir", home, "--clearenv"]
         variables = {name: value for name, value in os.environ.items() if INHERITED.match(name)}
         variables |= {"PATH": "/usr/bin", "HOME": home, "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
-        for name, value in (variables | dict(environment or {})).items():
+        variables |= environment or {}
+        if self.card:
+            command += self.card.bindings()
+            folders = (variables.get("LD_LIBRARY_PATH"), nvidia.FOLDER_IN_ROOT)
+            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+        for name, value in variables.items():
             command += ["--setenv", name, value]
         return [*command, *map(str, arguments)]
 
