@@ -150,6 +150,27 @@ TEST_F(Passes, DropInactiveLanesKeepsOnlyTheMergesThatAreSeen) {
   EXPECT_TRUE(outside[kData].is(merged));
 }
 
+TEST_F(Passes, DropInactiveLanesKnowsThatASkippedArmHadNoLane) {
+  // Both arms of a divergent `if` give a register the same scalar, and a branch skips the second arm.
+  function.blocks = {
+      {.end = {.exit = Exit::Branch, .targets = {2, 1}}}, {.end = {.exit = Exit::Jump, .targets = {2}}}, {}};
+  orderBlocks(function);
+  const Expr taken = ltU(lanes(), argument(0));
+  const Expr afterFirst = selectByExec(taken, argument(1), lanes(1));
+  const Expr others = ~taken;
+  function.blocks[0].end.condition = eq(ballot(others), 0).value();
+  builder.setBlock(1);
+  const Expr afterSecond = selectByExec(others, argument(1), afterFirst);
+  const Value merged = function.createPhi(2, Type::B32, true);
+  function.operands(merged)[function.blocks[2].predecessorIndex(0)] = afterFirst.value();
+  function.operands(merged)[function.blocks[2].predecessorIndex(1)] = afterSecond.value();
+  builder.setBlock(2);
+  const Expr stored = store(allLanes(), wrap(merged));
+  dropInactiveLanes(function);
+  simplify(function);
+  EXPECT_TRUE(stored[kData].is(argument(1))) << print(function);
+}
+
 TEST_F(Passes, ChainMatrixProductsStopsAtASumThatIsSeen) {
   noLoop();
   constexpr MatrixProduct kShape{.depth = 4, .layout = MatrixLayout::Banded};

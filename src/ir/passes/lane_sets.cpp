@@ -175,7 +175,24 @@ bool LaneSets::weakenRefutedGuesses() {
   return refuted;
 }
 
+/// The mask that a branch found to have no lane when it went this way, if any.
+LaneSets::Id LaneSets::emptyOnEdge(BlockId from, BlockId to) const {
+  const Terminator& end = function_.blocks[from].end;
+  if (end.exit != Exit::Branch || end.targets[0] != to || function_[end.condition].op != Op::Eq)
+    return Formulas::kFalse;
+  const Value bits = function_.operand(end.condition, 0);
+  if (function_[bits].op != Op::Ballot || function_.constantOf(function_.operand(end.condition, 1)) != 0)
+    return Formulas::kFalse;
+  return of(function_.operand(bits, 0));
+}
+
 LaneSets::Id LaneSets::acrossEdge(BlockId block, unsigned edge, Id lanes) {
+  const Id before = acrossEntry(block, edge, lanes);
+  const Id possible = formulas.without(before, emptyOnEdge(function_.blocks[block].predecessors[edge], block));
+  return possible == Formulas::kTooLarge ? before : possible;
+}
+
+LaneSets::Id LaneSets::acrossEntry(BlockId block, unsigned edge, Id lanes) {
   const BlockFacts& facts = blocks_[block];
   if (lanes == Formulas::kFalse) return lanes;
   if (!facts.isLoop) {

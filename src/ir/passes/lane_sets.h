@@ -84,6 +84,8 @@ class LaneSets {
   Id describe(Value value);
   void record(Value value, Id set);
   bool weakenRefutedGuesses();
+  Id acrossEntry(BlockId block, unsigned edge, Id lanes);
+  [[nodiscard]] Id emptyOnEdge(BlockId from, BlockId to) const;
 
   const Function& function_;
   std::vector<Id> sets_;
