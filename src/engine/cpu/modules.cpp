@@ -26,6 +26,8 @@ std::shared_ptr<CpuModule> CpuModule::joinedWith(const std::set<std::shared_ptr<
   const uint64_t base = std::min(loadAddress_, key.begin()->first);
   std::vector<binary::PlacedObject> parts{{&object(), loadAddress_ - base}};
   for (const auto& other : others) parts.push_back({&other->object(), other->loadAddress_ - base});
+  // The same parts must make the same bytes in every run, or the cache would not know them.
+  std::ranges::sort(parts.begin() + 1, parts.end(), {}, &binary::PlacedObject::offset);
   // The IR's program counters have 32 bits.
   if (std::ranges::any_of(parts, [](const auto& part) { return part.offset + part.object->imageSize() > INT32_MAX; }))
     fail("it calls a function of another code object, which lies more than 2 GiB away");
