@@ -47,6 +47,11 @@ struct WaveContext {
   uint32_t bufferLimit = 0;
   uint32_t yieldCountdown = 0;  ///< Service::Yield is called only when this, decremented, is zero.
 
+  /// The stack of a wave that is not running. Its top word is the address at which the wave goes on.
+  void* suspendedStack = nullptr;
+  /// While this is set, a barrier need not be a call: the wave may suspend itself and go on with that one.
+  WaveContext* nextInStep = nullptr;
+
   /// Any access. `address` is a vector of B32 or B64. `data` holds one vector for each word, in and out.
   void (*access)(WaveContext*, MemoryAccess, AccessSite, uint64_t mask, const void* address, uint32_t* data) = nullptr;
   uint64_t (*service)(WaveContext*, Service, uint64_t operand, uint32_t pc) = nullptr;

@@ -144,6 +144,68 @@ TEST_CASE(lds, barrier_after_exit) {
   expectSame(out.read(), tabulate(128, [](u32 i) { return scramble(127 - i); }));
 }
 
+// Between barriers, one wave after another waits for its neighbour or leaves, the first wave among them.
+constexpr u32 kRelayRounds = 300;
+BOTH u32 lastRoundOf(u32 item) { return item < 64 ? 100 : item >= 192 ? 201 : kRelayRounds; }
+
+__global__ void relay(u32* out) {
+  __shared__ u32 tile[256];
+  __shared__ volatile u32 flag;
+  const u32 t = threadIdx.x;
+  if (t == 0) flag = 0;
+  u32 value = scramble(t);
+  for (u32 round = 1; round <= lastRoundOf(t); ++round) {
+    tile[t] = value;
+    __syncthreads();
+    if (round % 7 == 0 && t == 128) flag = round;
+    while (round % 7 == 0 && t / 64 == 1 && flag != round) continue;
+    value = value * 3 + tile[(t + 67 * round) % 256];
+    __syncthreads();
+  }
+  out[t] = value;
+}
+
+TEST_CASE(lds, barriers_among_waves_that_wait_and_leave) {
+  const Buffer<u32> out(256);
+  relay<<<3, 256>>>(out.get());
+  auto want = tabulate(256, scramble), tile = want;
+  for (u32 round = 1; round <= kRelayRounds; ++round) {
+    for (u32 t = 0; t < 256; ++t) tile[t] = round <= lastRoundOf(t) ? want[t] : tile[t];
+    for (u32 t = 0; t < 256; ++t)
+      want[t] = round <= lastRoundOf(t) ? want[t] * 3 + tile[(t + 67 * round) % 256] : want[t];
+  }
+  expectSame(out.read(), want);
+}
+
+// Each round, a window of a ring starts somewhere else, so it wraps at every lane in turn.
+constexpr u32 kRingWords = 211, kWindowWords = 115;
+
+__global__ void ring_window(u32* out, u32 rounds) {
+  __shared__ u32 ring[kRingWords];
+  const u32 t = threadIdx.x;
+  for (u32 i = t; i < kRingWords; i += 128) ring[i] = scramble(i);
+  __syncthreads();
+  for (u32 round = 0; round < rounds; ++round) {
+    const u32 place = round + t < kRingWords ? round + t : round + t - kRingWords;
+    if (t < kWindowWords && (t + round) % 5 != 0) ring[place] = ring[place] * 3 + t;
+    __syncthreads();
+  }
+  for (u32 i = t; i < kRingWords; i += 128) out[i] = ring[i];
+}
+
+TEST_CASE(lds, a_window_that_wraps_around_a_ring) {
+  const Buffer<u32> out(kRingWords);
+  ring_window<<<1, 128>>>(out.get(), kRingWords);
+  auto want = tabulate(kRingWords, scramble);
+  for (u32 round = 0; round < kRingWords; ++round) {
+    for (u32 t = 0; t < kWindowWords; ++t) {
+      u32& word = want[(round + t) % kRingWords];
+      if ((t + round) % 5 != 0) word = word * 3 + t;
+    }
+  }
+  expectSame(out.read(), want);
+}
+
 // No barrier: all lanes of a wave finish each access before any starts the next.
 __global__ void lockstep(u32* out) {
   __shared__ volatile u32 tile[128];

@@ -83,6 +83,41 @@ TEST_CASE(patterns, unaligned_records) {
 }
 TEST_CASE(patterns, quads) { checkAll<Quad>(); }
 
+// One work-item of each group, or none, stores to a place that all of them name.
+template <typename T>
+__global__ void store_from_one_item(const T* in, T* out, const u32* chosen) {
+  __shared__ T staged;
+  const T own = in[threadIdx.x];
+  const u32 writer = chosen[blockIdx.x];
+  if (threadIdx.x == writer) staged = own;
+  __syncthreads();
+  if (threadIdx.x == (writer ^ 77)) out[blockIdx.x] = staged;
+}
+
+template <typename T>
+void checkOneWriter() {
+  const std::vector<u32> writers{0, 31, 1000, 32, 63, 64, 127, 45};
+  const auto bytes = tabulate(kItems * sizeof(T), [](u32 i) { return static_cast<unsigned char>(scramble(i)); });
+  std::vector<unsigned char> want(writers.size() * sizeof(T));
+  const Buffer<unsigned char> in(bytes), out(want);
+  const Buffer<u32> chosen(writers);
+  store_from_one_item<<<writers.size(), kItems>>>(reinterpret_cast<const T*>(in.get()), reinterpret_cast<T*>(out.get()),
+                                                  chosen.get());
+  for (size_t group = 0; group < writers.size(); ++group) {
+    if (writers[group] < kItems) std::copy_n(&bytes[writers[group] * sizeof(T)], sizeof(T), &want[group * sizeof(T)]);
+  }
+  expectSame(out.read(), want);
+}
+
+TEST_CASE(patterns, one_writer) {
+  checkOneWriter<unsigned char>();
+  checkOneWriter<unsigned short>();
+  checkOneWriter<u32>();
+  checkOneWriter<u64>();
+  checkOneWriter<Record<u32, 3>>();
+  checkOneWriter<Quad>();
+}
+
 // The index wraps in the middle of a wave. Only the lanes after the wrap are active, and the pointer allows for it.
 template <typename Index>
 __global__ void wrap_index(const unsigned char* in, unsigned char* out, u32 first, u32 skipped) {

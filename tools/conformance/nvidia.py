@@ -40,5 +40,7 @@ def find_card(folders: list[Path], device_folder: Path = Path("/dev")) -> Card:
     driver = next((folder / DRIVER for folder in folders if (folder / DRIVER).is_file()), None)
     if driver is None:
         raise ToolError(f"--engine cuda needs NVIDIA's driver, but {DRIVER} was not found")
-    compiler = [path for pattern in COMPILER for path in sorted(driver.resolve().parent.glob(pattern)) if path.is_file()]
+    compiler = [
+        path for pattern in COMPILER for path in sorted(driver.resolve().parent.glob(pattern)) if path.is_file()
+    ]
     return Card(tuple(sorted(device_folder.glob("nvidia*"))), (driver, *compiler))

@@ -79,7 +79,10 @@ def render(
                     failures[key, cause_of(known, key, name, result.verdict.detail) or "Not known."].append(name)
     text = _table(["suite", "GPU", "engine", "passed", "failed", "skipped", "kernels executed"], rows)
     if failures or kept_causes:
-        causes = [[key.suite, key.gpu, key.engine, len(names), f"`{names[0]}`", cause] for (key, cause), names in failures.items()]
+        causes = [
+            [key.suite, key.gpu, key.engine, len(names), f"`{names[0]}`", cause]
+            for (key, cause), names in failures.items()
+        ]
         text += "\n" + _table(["suite", "GPU", "engine", "failures", "example", "cause"], [*kept_causes, *causes])
     return text
 

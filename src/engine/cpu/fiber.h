@@ -9,8 +9,10 @@ namespace gfxrun::engine {
 /// A stack of its own, so that a wave can stop in the middle of its code and go on later.
 class Fiber {
  public:
-  /// Fibers with different numbers keep their busiest stack lines in different cache sets.
-  explicit Fiber(unsigned number);
+  /// Fibers with different numbers keep their busiest stack lines in different cache sets. `inside` holds this fiber's
+  /// stack pointer while it is suspended, and `outside` that of the caller of resume(). Fibers that hand over to each
+  /// other share one `outside`.
+  Fiber(unsigned number, void*& inside, void*& outside);
 
   /// Forgets whatever was running. `body` must not return: it ends by suspending for good.
   void prepare(void (*body)(void*), void* argument);
@@ -23,8 +25,8 @@ class Fiber {
  private:
   Pages stack_;
   size_t stagger_;
-  void* inside_ = nullptr;
-  void* outside_ = nullptr;
+  void** inside_;
+  void** outside_;
 };
 
 }  // namespace gfxrun::engine

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "engine/cpu/library.h"
 #include "engine/cpu/register_stubs.h"
@@ -16,10 +17,10 @@ using ir::Service;
 constexpr uint32_t kIterationsBetweenYields = 128;
 
 /// Goes straight on with the group's next wave if that is ready, which halves the cost of a barrier.
-void giveWay(Wave& wave, WaveState state, uint32_t pc) {
+void giveWay(Wave& wave, WaveState state) {
+  Group& group = wave.group;
+  group.endSteps(wave);
   wave.state = state;
-  wave.waitingAt = pc;
-  const Group& group = wave.group;
   for (size_t next = wave.input(Input::WaveIndex) + 1; next < group.layout->waves.size(); ++next) {
     if (group.waves[next]->state == WaveState::Ready) {
       wave.fiber.handOver(group.waves[next]->fiber);
@@ -29,28 +30,28 @@ void giveWay(Wave& wave, WaveState state, uint32_t pc) {
   wave.fiber.suspend();
 }
 
-void awaitGrid(Wave& wave, uint64_t others, uint32_t pc) {
+void awaitGrid(Wave& wave, uint64_t others) {
   Dispatch& dispatch = *wave.group.dispatch;
   const uint64_t generation = dispatch.gridGeneration;
   if (dispatch.gridArrivals++ == others) {
     dispatch.gridArrivals = 0;
     ++dispatch.gridGeneration;
   }
-  while (dispatch.gridGeneration == generation) giveWay(wave, WaveState::Ready, pc);
+  while (dispatch.gridGeneration == generation) giveWay(wave, WaveState::Ready);
 }
 
-uint64_t provideService(ir::WaveContext* context, Service service, uint64_t operand, uint32_t pc) {
+uint64_t provideService(ir::WaveContext* context, Service service, uint64_t operand, uint32_t /*pc*/) {
   Wave& wave = Wave::of(context);
   switch (service) {
-    case Service::Barrier: giveWay(wave, WaveState::AtBarrier, pc); break;
+    case Service::Barrier: giveWay(wave, WaveState::AtBarrier); break;
     case Service::Yield:
     case Service::Sleep:
       wave.yieldCountdown = kIterationsBetweenYields;
-      giveWay(wave, WaveState::Ready, pc);
+      giveWay(wave, WaveState::Ready);
       break;
-    case Service::GridBarrier: awaitGrid(wave, operand, pc); break;
+    case Service::GridBarrier: awaitGrid(wave, operand); break;
     case Service::AwaitTurn:
-      while (!wave.group.hasTurn) giveWay(wave, WaveState::Ready, pc);
+      while (!wave.group.hasTurn) giveWay(wave, WaveState::Ready);
       break;
     case Service::Fence: std::atomic_thread_fence(std::memory_order_seq_cst); break;
     case Service::Interrupt:
@@ -76,7 +77,7 @@ void trapWave(ir::WaveContext* context, ir::TrapKind kind, uint32_t pc) {
 
 }  // namespace
 
-Wave::Wave(Group& owner, unsigned number) : group(owner), fiber(number) {
+Wave::Wave(Group& owner, unsigned number) : group(owner), fiber(number, suspendedStack, owner.workerStack) {
   lds = group.ldsMemory.data() + ir::kLdsMargin;
   access = accessMemory;
   service = enterService;
@@ -104,6 +105,7 @@ void Wave::stop(WaveFault fault, unsigned lane) {
   for (unsigned dimension = 0; dimension < 3; ++dimension)
     fault.workItem[dimension] = localIds[dimension * ir::kMaxWaveSize + lane];
   group.dispatch->report(fault);
+  group.endSteps(*this);
   state = WaveState::Ended;
   fiber.suspend();
   __builtin_unreachable();
@@ -120,6 +122,10 @@ void Group::attach(Dispatch& launch, const Executable& code, unsigned waveCount,
   // LDS past a group's share reads as zero.
   if (ldsInUse > request.ldsSize)
     std::memset(ldsMemory.data() + ir::kLdsMargin + request.ldsSize, 0, ldsInUse - request.ldsSize);
+  // A masked store is very slow if a lane that it leaves out lies in a page that was never written.
+  constexpr int64_t kWidestRow = 16 * ir::kMaxWaveSize;
+  for (const int64_t beyond : {-kWidestRow, request.ldsSize + kWidestRow})
+    ldsMemory.data()[ir::kLdsMargin + beyond] = std::byte{0};
   ldsInUse = request.ldsSize;
   while (waves.size() < waveCount) waves.push_back(std::make_unique<Wave>(*this, waves.size()));
   // The hardware gives out scratch in steps, so the last few bytes are always there.
@@ -141,9 +147,37 @@ void Group::attach(Dispatch& launch, const Executable& code, unsigned waveCount,
   }
 }
 
+void Group::beginSteps() {
+  Wave* first = nullptr;
+  Wave* last = nullptr;
+  for (const auto& wave : std::span(waves.data(), layout->waves.size())) {
+    if (wave->state == WaveState::Ended) continue;
+    if (last == nullptr) {
+      first = wave.get();
+    } else {
+      last->nextInStep = wave.get();
+    }
+    last = wave.get();
+  }
+  if (last != nullptr) last->nextInStep = first;
+}
+
+void Group::endSteps(const Wave& running) {
+  if (running.nextInStep == nullptr) return;
+  bool arrived = true;
+  for (const auto& wave : std::span(waves.data(), layout->waves.size())) {
+    arrived &= wave.get() != &running;
+    if (std::exchange(wave->nextInStep, nullptr) != nullptr && arrived) wave->state = WaveState::AtBarrier;
+  }
+}
+
 bool Group::advance() {
   const std::span active(waves.data(), layout->waves.size());
   while (true) {
+    // A check must see each barrier.
+    if (executable->compiled && dispatch->check == nullptr &&
+        std::ranges::count(active, WaveState::AtBarrier, [](const auto& wave) { return wave->state; }) == 0)
+      beginSteps();
     // Each wave hands over to the next, so this runs all that are ready.
     const auto first = std::ranges::find(active, WaveState::Ready, [](const auto& wave) { return wave->state; });
     if (first != active.end()) (*first)->fiber.resume();
@@ -166,7 +200,7 @@ void Wave::beginOnFiber(unsigned index) {
       [](void* argument) {
         Wave& wave = *static_cast<Wave*>(argument);
         wave.group.executable->entry(&wave);
-        giveWay(wave, WaveState::Ended, 0);
+        giveWay(wave, WaveState::Ended);
       },
       this);
 }

@@ -29,7 +29,6 @@ struct Wave : ir::WaveContext {
   Group& group;
   Fiber fiber;
   WaveState state = WaveState::Ended;
-  uint32_t waitingAt = 0;  ///< The pc where it last gave way.
   Pages scratchMemory;
   Pages frame;              ///< The interpreter's values.
   uint64_t frameOwner = 0;  ///< The program whose constants the frame holds.
@@ -43,6 +42,11 @@ struct Group {
   void attach(Dispatch& launch, const Executable& code, unsigned waveCount, ir::Range* ranges);
   /// Runs until every wave has ended, which it returns true for, or waits for something outside the group.
   bool advance();
+  /// Lets the waves that have not ended pass barriers by themselves, each going on with the next in a ring. They must
+  /// all be ready. Their states are not kept up meanwhile.
+  void beginSteps();
+  /// Ends that, if it lasts. The waves before `running` have come to the barrier, and those after it have not.
+  void endSteps(const Wave& running);
 
   Dispatch* dispatch = nullptr;
   const Executable* executable = nullptr;
@@ -51,6 +55,7 @@ struct Group {
   uint64_t number = 0;  ///< In the order in which groups start.
   bool hasTurn = true;
   unsigned attachedWaves = 0;
+  void* workerStack = nullptr;  ///< While one of the waves runs.
   Pages ldsMemory;
   uint32_t ldsInUse = 0;
   std::vector<std::unique_ptr<Wave>> waves;

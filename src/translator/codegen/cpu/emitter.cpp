@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "translator/codegen/cpu/access.h"
 #include "translator/codegen/cpu/emit.h"
 #include "translator/codegen/lane_wise.h"
 
@@ -208,11 +209,41 @@ Values Emitter::emitLibraryCall(ir::Value value) {
   return words;
 }
 
+/// Goes straight on with the next wave. With every register given up, LLVM saves only what is live, and only once.
+void Emitter::emitBarrier(const Values& serviceArguments) {
+  Value* next = b.CreateLoad(b.getPtrTy(), b.offset(context(), offsetof(WaveContext, nextInStep)));
+  const auto switchWaves = [&] {
+    const std::string stack = std::to_string(offsetof(WaveContext, suspendedStack));
+    const std::string code = "push %rbp; lea 1f(%rip), %rax; push %rax; mov %rsp, " + stack + "(%rdi); mov " + stack +
+                             "(%rsi), %rsp; pop %rax; jmp *%rax; 1: pop %rbp";
+    std::string constraints = "={rdi},={rsi},0,1,~{rax},~{rbx},~{rcx},~{rdx},~{memory},~{flags}";
+    const auto clobber = [&](const char* prefix, unsigned first, unsigned end) {
+      for (unsigned number = first; number < end; ++number)
+        constraints += std::string(",~{") + prefix + std::to_string(number) + "}";
+    };
+    clobber("r", 8, 16);
+    clobber(b.hasAvx512() ? "zmm" : "ymm", 0, b.hasAvx512() ? 32 : 16);
+    clobber("k", 0, b.hasAvx512() ? 8 : 0);
+    auto* signature =
+        llvm::FunctionType::get(llvm::StructType::get(b.getPtrTy(), b.getPtrTy()), {b.getPtrTy(), b.getPtrTy()}, false);
+    b.CreateCall(llvm::InlineAsm::get(signature, code, constraints, true), {context(), next});
+    return Values();
+  };
+  either(b.CreateIsNotNull(next), switchWaves, [&] {
+    callEngine(offsetof(WaveContext, service), serviceArguments, false);
+    return Values();
+  });
+}
+
 Value* Emitter::emitService(ir::Value value) {
   const ir::Inst& inst = function[value];
   const auto service = static_cast<ir::Service>(inst.imm);
   const Values arguments{context(), b.getInt32(inst.imm), get(function.operand(value, 0)), b.getInt32(inst.pc)};
   if (service == ir::Service::Fence) return b.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
+  if (service == ir::Service::Barrier && request.checks == 0) {
+    emitBarrier(arguments);
+    return nullptr;
+  }
   if (service != ir::Service::Yield) return callEngine(offsetof(WaveContext, service), arguments, false);
   Value* countdown = b.offset(context(), offsetof(WaveContext, yieldCountdown));
   Value* left = b.CreateSub(b.CreateLoad(b.getInt32Ty(), countdown), b.getInt32(1));
@@ -247,7 +278,7 @@ Value* Emitter::emit(ir::Value value) {
     case Op::Library: tuples_[value] = emitLibraryCall(value); return nullptr;
     case Op::Load:
     case Op::Store:
-    case Op::Atomic: tuples_[value] = emitAccess(*this, value); return nullptr;
+    case Op::Atomic: tuples_[value] = Access(*this, value).emit(); return nullptr;
     default: break;
   }
   if (Value* sum = inst.perLane && b.isa == ir::HostIsa::Avx512Vnni ? emitDotChain(value) : nullptr) return sum;

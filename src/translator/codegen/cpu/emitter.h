@@ -65,6 +65,7 @@ class Emitter {
   llvm::Value* emitPermute(ir::Value value);
   Values emitLibraryCall(ir::Value value);
   llvm::Value* emitService(ir::Value value);
+  void emitBarrier(const Values& serviceArguments);
   void addPhi(ir::Value phi, unsigned edges);
   void addIncoming(ir::Value phi, ir::Value incoming);
   void emitEnd(ir::BlockId id);
@@ -93,8 +94,5 @@ class Emitter {
   std::vector<bool> inCycle_;
   unsigned shapelessOutsideLoops_ = 0;
 };
-
-/// Emits a Load, Store or Atomic, and gives the words of its result.
-Values emitAccess(Emitter& emitter, ir::Value access);
 
 }  // namespace gfxrun::translator

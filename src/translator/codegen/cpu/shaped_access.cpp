@@ -62,8 +62,10 @@ unsigned ShapedAccess::distinctAddresses(unsigned firstLane) const {
   return addresses.size();
 }
 
-bool ShapedAccess::loadsBetterThanGather() const {
+bool ShapedAccess::isWorthLoading(bool gatherIsInlined) const {
   if (loadsByRows()) return true;
+  // AVX2 loads lane by lane either way, and a shape spares it the work on addresses.
+  if (!b_.hasAvx512() && bytes_ <= 8 && gatherIsInlined) return true;
   // A gather takes about as long as one shuffle for each lane, and makes far less code.
   for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
     if (std::min<size_t>(distinctAddresses(first), windowsOver(placesOf(first, registerLanes_)).size()) >
@@ -187,6 +189,8 @@ bool ShapedAccess::storesBetterThanScatter(bool masked) const {
     return false;
   return windows <= b_.waveSize / 2 || bytes_ < 4;
 }
+
+bool ShapedAccess::isWorthSparingMasks() const { return !b_.hasAvx512() && !blends_ && storesBetterThanScatter(false); }
 
 void ShapedAccess::store(const Pointers& pointers, const Values& data, Value* mask) {
   std::vector<Values> registers;

@@ -22,10 +22,13 @@ class ShapedAccess {
 
   using Pointers = std::map<unsigned, llvm::Value*>;
 
-  [[nodiscard]] bool loadsBetterThanGather() const;
+  /// `gatherIsInlined` says whether the other way would take as much code.
+  [[nodiscard]] bool isWorthLoading(bool gatherIsInlined) const;
   Values load(const Pointers& pointers);
   /// `masked` says whether the active lanes are known only at run time.
   [[nodiscard]] bool storesBetterThanScatter(bool masked) const;
+  /// Whether a masked store is so slow that it pays to test for a full mask, which most turn out to be.
+  [[nodiscard]] bool isWorthSparingMasks() const;
   /// `mask` is null if all of `lanes` are active. Where packets are used, it is given as signs.
   void store(const Pointers& pointers, const Values& data, llvm::Value* mask);
 

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "translator/codegen/cpu/emitter.h"
+#include "translator/codegen/cpu/shaped_access.h"
+
+namespace gfxrun::translator {
+
+/// A Load, Store or Atomic. It tries the shortest way that its address allows, behind a test, and the engine's routine
+/// does all the rest.
+class Access {
+ public:
+  Access(Emitter& emitter, ir::Value value);
+
+  /// Gives the words of the result.
+  Values emit();
+
+ private:
+  // Wild LDS addresses are sent to the margins: loads to a part that nothing writes.
+  static constexpr uint32_t kLdsReach = 128 << 10;
+  static constexpr int32_t kLdsZeros = 352 << 10;
+  static constexpr int32_t kLdsDump = -(384 << 10);
+
+  [[nodiscard]] ir::Value operand(unsigned index) const { return function_.operand(value_, index); }
+  [[nodiscard]] const ir::Shape& shape() const { return function_.shapes[inst_.shape]; }
+  [[nodiscard]] bool isLoad() const { return inst_.op == ir::Op::Load; }
+  [[nodiscard]] bool hasRunTimeMask() const { return !function_.isConstantInEachLane(operand(ir::kMask)); }
+  llvm::Value* mask() { return e_.lanes(operand(ir::kMask)); }
+  llvm::Value* maskBits() { return e_.bits(operand(ir::kMask)); }
+  llvm::Value* shapeHolds() { return e_.get(operand(ir::kData + function_.dataWords(value_))); }
+
+  [[nodiscard]] uint64_t possibleLanes() const;
+  [[nodiscard]] ir::Value leaderAddress(unsigned leader) const;
+  Values data();
+  llvm::Value* addresses();
+  Values throughEngine(bool rare);
+  Values guarded(llvm::Value* safe, const std::function<Values()>& shortWay);
+  Values watch();
+  llvm::Value* constantLike(llvm::Value* like, int64_t bits);
+  llvm::Value* plus(llvm::Value* x, int64_t amount);
+  llvm::Value* spreadLike(llvm::Value* like, llvm::Value* scalar);
+  llvm::Value* both(llvm::Value* x, llvm::Value* y);
+  std::pair<llvm::Value*, llvm::Value*> rangeFor(int64_t size);
+  llvm::Value* inRange(llvm::Value* address, int64_t size);
+  llvm::Value* lds();
+  llvm::Value* locate(ir::Value scalar, ShapedAccess::Extent extent, llvm::Value*& safe);
+  llvm::Value* locate(llvm::Value* address, uint64_t possibleOnes, ShapedAccess::Extent extent, llvm::Value*& safe);
+  Values uniformLoad();
+  Values uniformStore();
+  ShapedAccess::Pointers locateClasses(const ShapedAccess& shaped, llvm::Value*& safe);
+  Values storeByShape(ShapedAccess& shaped, const ShapedAccess::Pointers& pointers, bool masked);
+  Values byShape(ShapedAccess& shaped, bool masked);
+  Values storeSparingMasks(ShapedAccess& shaped);
+
+  // These are in shapeless_access.cpp.
+  llvm::Value* inEveryLaneOf(llvm::Value* bits, llvm::Value* holds);
+  llvm::Value* allInRange(llvm::Value* bits, llvm::Value* address, int64_t size);
+  Values gatherOrScatter(llvm::Value* pointers, llvm::Value* active, int64_t stride);
+  [[nodiscard]] bool mayWrap(ir::Value address, unsigned depth) const;
+  Values tryingRows();
+  [[nodiscard]] bool canScatter() const;
+  Values withoutShape();
+  Values byLane();
+
+  // These are in scratch_access.cpp.
+  Values scratch();
+  Values scratchRows(llvm::Value* first, llvm::Value* shift);
+
+  Emitter& e_;
+  VectorBuilder& b_;
+  const ir::Function& function_;
+  ir::Value value_;
+  const ir::Inst& inst_;
+  ir::MemoryAccess access_;
+  uint16_t range_;
+};
+
+}  // namespace gfxrun::translator
