@@ -73,7 +73,7 @@ hip_tests(unoptimised hip_cases_O0 TARGETS gfx906 gfx1030 AREAS control)
 set_tests_properties(hip.unoptimised.gfx906.jit hip.unoptimised.gfx1030.jit PROPERTIES FAIL_REGULAR_EXPRESSION
                      "(loop|recursion|branches)[a-z_]*\\([^)]*\\) stays in the interpreter")
 hip_tests(libm hip_cases TARGETS ${hip_targets} AREAS libm)
-hip_tests(patterns hip_cases TARGETS ${hip_targets} AREAS patterns order callbacks)
+hip_tests(patterns hip_cases TARGETS ${hip_targets} AREAS patterns tearing order callbacks)
 hip_tests(runtime hip_cases TARGETS ${hip_targets} AREAS memory streams launch two_gpus)
 hip_tests(faults hip_cases TARGETS gfx906 gfx1030 AREAS faults)
 hip_tests(rocrand hip_cases TARGETS gfx906 gfx1030 AREAS rocrand)
@@ -81,7 +81,7 @@ hip_tests(rocrand hip_cases TARGETS gfx906 gfx1030 AREAS rocrand)
 # The same again as a processor without AVX-512 runs it, and the interpreter as the oldest do.
 function(narrower_host_test isa engine)
   add_test(NAME hip.${isa}.${engine} COMMAND ${GFXRUN_BUILD_BIN_DIR}/gfxrun run --gpu gfx1030 --engine ${engine}
-                                             -- $<TARGET_FILE:hip_cases> integer floats lds lanes patterns)
+                                             -- $<TARGET_FILE:hip_cases> integer floats lds lanes patterns tearing)
   set_tests_properties(hip.${isa}.${engine} PROPERTIES LABELS hip TIMEOUT 300 FAIL_REGULAR_EXPRESSION "stays in the interpreter"
                        ENVIRONMENT "GFXRUN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;GFXRUN_HOST_ISA=${isa}")
 endfunction()

@@ -137,6 +137,65 @@ TEST_CASE(patterns, index_wraps_within_a_wave) {
   expectSame(afterSign.read(), want);
 }
 
+// Groups exchange values of 8 or 16 bytes by plain loads and stores, as rocPRIM's scans do. A card never tears an
+// aligned one. Work-item i uses slot i * Step / 16, or any slot if Step is negative.
+template <int Words, int Step, bool Masked>
+__global__ void exchange_wide_values(u32* slots, u32* torn, u32 rounds) {
+  using Wide = u32 __attribute__((ext_vector_type(Words)));
+  const u32 item = threadIdx.x;
+  Wide* slot = reinterpret_cast<Wide*>(slots) + (Step < 0 ? scramble(item) % kItems : item * Step / 16);
+  for (u32 round = 0; round < rounds; ++round) {
+    const Wide seen = *static_cast<volatile Wide*>(slot);
+    for (int word = 1; word < Words; ++word) {
+      if (seen[word] != seen[0]) *torn = 1;
+    }
+    if (!Masked || (item + round) % 3 != 0) *slot = (round * kItems + item) * gridDim.x + blockIdx.x;
+  }
+}
+
+template <int Words, int Step>
+void checkNeverTorn() {
+  const Buffer<u32> slots(4 * 2 * kItems), torn(1);
+  exchange_wide_values<Words, Step, false><<<8, kItems>>>(slots.get(), torn.get(), 1000);
+  exchange_wide_values<Words, Step, true><<<8, kItems>>>(slots.get(), torn.get(), 1000);
+  if (torn.read()[0] != 0) fail("torn: " + std::to_string(Words) + " words at step " + std::to_string(Step));
+}
+
+template <int Words>
+void checkNeverTornInAnyPattern() {
+  checkNeverTorn<Words, 0>();
+  checkNeverTorn<Words, 1>();
+  checkNeverTorn<Words, 16>();
+  checkNeverTorn<Words, 32>();
+  checkNeverTorn<Words, -1>();
+}
+
+template <int Words>
+__global__ void copy_polled(const u32* in, u32* out, u32 count) {
+  using Wide = u32 __attribute__((ext_vector_type(Words)));
+  if (threadIdx.x >= count) return;
+  const Wide seen = reinterpret_cast<const volatile Wide*>(in)[threadIdx.x];
+  reinterpret_cast<Wide*>(out)[threadIdx.x] = seen + seen[0];
+}
+
+template <int Words>
+void checkPolledCopy() {
+  constexpr u32 kCopied = kItems - 5;
+  const Buffer<u32> in(tabulate(Words * kItems, scramble)), out(Words * kItems);
+  copy_polled<Words><<<1, kItems>>>(in.get(), out.get(), kCopied);
+  expectSame(out.read(), tabulate(Words * kItems, [](u32 i) {
+               return i / Words < kCopied ? scramble(i) + scramble(i / Words * Words) : 0;
+             }));
+}
+
+TEST_CASE(patterns, polled_rows) {
+  checkPolledCopy<2>();
+  checkPolledCopy<4>();
+}
+
+TEST_CASE(tearing, pairs_of_words) { checkNeverTornInAnyPattern<2>(); }
+TEST_CASE(tearing, quads_of_words) { checkNeverTornInAnyPattern<4>(); }
+
 u64 functionOfAnotherCodeObject();
 
 __global__ void call_back(u32 (*function)(u32), u32* out) { out[threadIdx.x] = function(threadIdx.x); }

@@ -141,6 +141,21 @@ class Accessor {
     return word(lane, first) | (words_ == 2 ? uint64_t{word(lane, first + 1)} << 32 : 0);
   }
 
+  /// In one instruction, since programs publish values of 8 and 16 bytes to other groups without an atomic.
+  template <unsigned Words>
+  [[gnu::always_inline]] void transferWhole(unsigned lane, std::byte* place) {
+    using Whole [[gnu::vector_size(4 * Words), gnu::aligned(1), gnu::may_alias]] = uint32_t;
+    auto* memory = reinterpret_cast<volatile Whole*>(place);
+    Whole whole{};
+    if constexpr (Kind == Op::Store) {
+      for (unsigned index = 0; index < Words; ++index) whole[index] = word(lane, index);
+      *memory = whole;
+    } else {
+      whole = *memory;
+      for (unsigned index = 0; index < Words; ++index) word(lane, index) = whole[index];
+    }
+  }
+
   /// Moves the first `words` words. A load gives zero for the rest.
   [[gnu::always_inline]] void transfer(unsigned lane, std::byte* place, unsigned words, bool shared) {
     if constexpr (Kind == Op::Atomic) {
@@ -148,15 +163,9 @@ class Accessor {
       const uint64_t old = words == words_ ? applyAtomic(access_, place, operand(lane, 0), second, shared) : 0;
       for (unsigned index = 0; index < words_; ++index) word(lane, index) = old >> 32 * index;
     } else if (words == 2 && words_ == 2) {
-      // In one piece, since programs publish 64-bit values to other groups without an atomic.
-      uint64_t both = Kind == Op::Store ? operand(lane, 0) : 0;
-      if constexpr (Kind == Op::Store) {
-        std::memcpy(place, &both, sizeof both);
-      } else {
-        std::memcpy(&both, place, sizeof both);
-        word(lane, 0) = both;
-        word(lane, 1) = both >> 32;
-      }
+      transferWhole<2>(lane, place);
+    } else if (words == 4 && words_ == 4) {
+      transferWhole<4>(lane, place);
     } else if constexpr (Kind == Op::Store) {
       for (unsigned index = 0; index < words; ++index) std::memcpy(place + 4 * index, &word(lane, index), Bytes);
     } else {

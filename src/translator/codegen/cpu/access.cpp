@@ -27,6 +27,7 @@ Values Access::emit() {
   if (access_.space == Space::Scratch) return scratch();
   if (!inst_.perLane) return uniformLoad();
   if (!isLoad() && !function_[operand(ir::kAddress)].perLane) return uniformStore();
+  if (e_.mustNotTear(inst_)) return untorn();
   if (inst_.shape != ir::kNoShape) {
     ShapedAccess shaped(b_, shape(), access_, possibleLanes());
     const bool masked = hasRunTimeMask();
@@ -171,15 +172,14 @@ Values Access::uniformLoad() {
   Value* pointer = locate(operand(ir::kAddress), {0, access_.bytes}, safe);
   return guarded(safe, [&] {
     Values words;
-    // Programs read a pair of words in one piece, to see both or neither of another group's stores.
-    Value* pair = access_.bytes == 8 && access_.coherent
-                      ? b_.CreateAlignedLoad(b_.getInt64Ty(), pointer, llvm::Align(1), true)
-                      : nullptr;
+    Value* whole = e_.mustNotTear(inst_)
+                       ? b_.CreateAlignedLoad(b_.vectorOf(access_.words(), 32), pointer, llvm::Align(1), true)
+                       : nullptr;
     for (unsigned word = 0; word < access_.words(); ++word) {
-      Value* loaded = pair != nullptr ? b_.CreateLShr(pair, 32 * word)
-                                      : b_.loadUnaligned(b_.getIntNTy(8 * std::min<unsigned>(access_.bytes, 4)),
-                                                         b_.offset(pointer, 4 * word));
-      words.push_back(b_.CreateZExtOrTrunc(loaded, b_.getInt32Ty()));
+      Value* loaded = whole != nullptr ? b_.CreateExtractElement(whole, word)
+                                       : b_.loadUnaligned(b_.getIntNTy(8 * std::min<unsigned>(access_.bytes, 4)),
+                                                          b_.offset(pointer, 4 * word));
+      words.push_back(b_.CreateZExt(loaded, b_.getInt32Ty()));
     }
     return words;
   });
@@ -194,23 +194,30 @@ Values Access::uniformStore() {
     return guarded(safe, [&] {
       Value* lane =
           b_.CreateXor(b_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, active, b_.getTrue()), b_.waveSize - 1);
-      const auto wordOfLane = [&](unsigned word) {
+      llvm::Type* unit = b_.getIntNTy(8 * std::min<unsigned>(access_.bytes, 4));
+      Value* whole = llvm::PoisonValue::get(llvm::FixedVectorType::get(unit, access_.words()));
+      for (unsigned word = 0; word < access_.words(); ++word) {
         const ir::Value source = operand(ir::kData + word);
-        Value* value = e_.get(source);
-        return b_.CreateZExt(function_[source].perLane ? b_.CreateExtractElement(value, lane) : value, b_.getInt64Ty());
-      };
-      // Pairs of words go in one piece, as they do for uniformLoad().
-      for (unsigned byte = 0; byte < access_.bytes; byte += 8) {
-        const unsigned size = std::min(access_.bytes - byte, 8U);
-        Value* piece = wordOfLane(byte / 4);
-        if (size == 8) piece = b_.CreateOr(piece, b_.CreateShl(wordOfLane(byte / 4 + 1), 32));
-        b_.CreateAlignedStore(b_.CreateTrunc(piece, b_.getIntNTy(8 * size)), b_.offset(pointer, byte), llvm::Align(1),
-                              true);
+        Value* value = function_[source].perLane ? b_.CreateExtractElement(e_.get(source), lane) : e_.get(source);
+        whole = b_.CreateInsertElement(whole, b_.CreateTrunc(value, unit), word);
       }
+      // LLVM does not split a volatile store.
+      b_.CreateAlignedStore(whole, pointer, llvm::Align(1), e_.mustNotTear(inst_));
       return Values();
     });
   };
   return e_.either(b_.CreateIsNotNull(active), store, [] { return Values(); });
+}
+
+/// Broadcasts, masks, gathers and scatters may each move a lane's words apart. Whole registers of a whole row do not,
+/// and nor does the engine's routine.
+Values Access::untorn() {
+  if (inst_.shape == ir::kNoShape) return throughEngine(false);
+  ShapedAccess shaped(b_, shape(), access_, ~uint64_t{0} >> (64 - b_.waveSize));
+  if (!shaped.isOneRow()) return throughEngine(false);
+  Value* safe = isLoad() ? shapeHolds() : both(shapeHolds(), b_.CreateIsNull(b_.CreateNot(maskBits())));
+  const ShapedAccess::Pointers pointers = locateClasses(shaped, safe);
+  return guarded(safe, [&] { return isLoad() ? shaped.loadRowOnce(pointers) : storeByShape(shaped, pointers, false); });
 }
 
 ShapedAccess::Pointers Access::locateClasses(const ShapedAccess& shaped, Value*& safe) {

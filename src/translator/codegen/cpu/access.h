@@ -46,6 +46,7 @@ class Access {
   llvm::Value* locate(llvm::Value* address, uint64_t possibleOnes, ShapedAccess::Extent extent, llvm::Value*& safe);
   Values uniformLoad();
   Values uniformStore();
+  Values untorn();
   ShapedAccess::Pointers locateClasses(const ShapedAccess& shaped, llvm::Value*& safe);
   Values storeByShape(ShapedAccess& shaped, const ShapedAccess::Pointers& pointers, bool masked);
   Values byShape(ShapedAccess& shaped, bool masked);

@@ -38,6 +38,15 @@ Emitter::Emitter(llvm::Module& module, const ir::Function& source, const ir::Req
     return ir::accessesMemory(inst.op) && inst.perLane && inst.shape == ir::kNoShape && !inCycle_[inst.block] &&
            ir::MemoryAccess::decode(inst.imm).space != ir::Space::Scratch;
   });
+  for (const ir::Inst& inst : source.insts) {
+    if (inst.op == Op::Load && mustNotTear(inst)) polledSizes_.insert(ir::MemoryAccess::decode(inst.imm).bytes);
+  }
+}
+
+bool Emitter::mustNotTear(const ir::Inst& access) const {
+  const auto what = ir::MemoryAccess::decode(access.imm);
+  return (what.space == ir::Space::Global || what.space == ir::Space::Flat) && (what.bytes == 8 || what.bytes == 16) &&
+         (what.coherent || (access.op == Op::Store && polledSizes_.contains(what.bytes)));
 }
 
 void Emitter::findRarelyNeeded() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <unordered_map>
 
 #include "ir/wave_context.h"
@@ -48,6 +49,11 @@ class Emitter {
     return inCycle_[access.block] || shapelessOutsideLoops_ <= kMostInlinedOutsideLoops;
   }
 
+  /// Whether other groups may touch an access's place meanwhile, and count on each lane's 8 or 16 bytes to move in one
+  /// piece. rocPRIM's scans do. Before gfx942 only their loads are marked, so any store of such a load's size may be
+  /// one.
+  [[nodiscard]] bool mustNotTear(const ir::Inst& access) const;
+
  private:
   /// What was emitted for a value.
   struct Held {
@@ -93,6 +99,7 @@ class Emitter {
   unsigned ranges_ = 0;
   std::vector<bool> inCycle_;
   unsigned shapelessOutsideLoops_ = 0;
+  std::set<unsigned> polledSizes_;  ///< Of the wide loads that must see other groups' stores.
 };
 
 }  // namespace gfxrun::translator

@@ -7,7 +7,7 @@ namespace {
 
 using llvm::Value;
 
-/// Programs read and write a pair of words in one piece, to see both or neither of another group's stores.
+/// Words that lie side by side go in pairs, which halves the work.
 unsigned wordsAt(const ScatteredAccess& access, unsigned word) {
   return access.stride == 4 && 4 * word + 8 <= access.bytes ? 2 : 1;
 }

@@ -30,6 +30,13 @@ ShapedAccess::ShapedAccess(VectorBuilder& builder, const ir::Shape& shape, ir::M
   for (auto& [leader, extent] : extents_) extent.end = std::max(extent.end, extent.first + windowBytes(leader));
 }
 
+bool ShapedAccess::isOneRow() const {
+  for (unsigned lane = 0; lane < b_.waveSize; ++lane) {
+    if (placeOf(lane, 0) != Place(0, lane * bytes_)) return false;
+  }
+  return true;
+}
+
 unsigned ShapedAccess::windowBytes(unsigned leader) const {
   const Extent& extent = extents_.at(leader);
   return std::bit_ceil<uint64_t>(std::min<int64_t>(extent.end - extent.first, b_.registerBytes));
@@ -172,6 +179,29 @@ Values ShapedAccess::load(const Pointers& pointers) {
     for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
       const bool broadcasts = distinctAddresses(first) <= windowsOver(placesOf(first, registerLanes_)).size() + 1;
       parts.push_back(broadcasts ? loadByBroadcasts(pointers, first, word) : loadByWindows(pointers, first, word));
+    }
+    words.push_back(b_.join(parts));
+  }
+  return words;
+}
+
+Values ShapedAccess::loadRowOnce(const Pointers& pointers) {
+  const unsigned count = bytes_ / 4;
+  Values registers;
+  for (unsigned byte = 0; byte < bytes_ * b_.waveSize; byte += b_.registerBytes) {
+    registers.push_back(
+        b_.CreateAlignedLoad(b_.vectorOf(registerLanes_, 32), b_.offset(pointers.at(0), byte), llvm::Align(1), true));
+  }
+  Values words;
+  for (unsigned word = 0; word < count; ++word) {
+    Values parts;
+    for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
+      std::vector<Pick> picks;
+      for (unsigned lane = first; lane < first + registerLanes_; ++lane) {
+        const unsigned position = lane * count + word;
+        picks.emplace_back(registers[position / registerLanes_], position % registerLanes_);
+      }
+      parts.push_back(assemble(picks));
     }
     words.push_back(b_.join(parts));
   }

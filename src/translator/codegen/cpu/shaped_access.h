@@ -20,11 +20,16 @@ class ShapedAccess {
   /// By each class's first lane. Loads may read any byte in them.
   [[nodiscard]] const std::map<unsigned, Extent>& extents() const { return extents_; }
 
+  /// Whether each lane's bytes follow those of the lane before.
+  [[nodiscard]] bool isOneRow() const;
+
   using Pointers = std::map<unsigned, llvm::Value*>;
 
   /// `gatherIsInlined` says whether the other way would take as much code.
   [[nodiscard]] bool isWorthLoading(bool gatherIsInlined) const;
   Values load(const Pointers& pointers);
+  /// Reads each byte of a shape that isOneRow() exactly once.
+  Values loadRowOnce(const Pointers& pointers);
   /// `masked` says whether the active lanes are known only at run time.
   [[nodiscard]] bool storesBetterThanScatter(bool masked) const;
   /// Whether a masked store is so slow that it pays to test for a full mask, which most turn out to be.

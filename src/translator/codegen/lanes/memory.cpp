@@ -65,8 +65,9 @@ class AccessEmitter {
     if (access_.op == ir::Op::Atomic) return onlyIf(b_, whole_.enabled, zeros(), [&] { return atomic(); });
 
     const unsigned natural = std::min(whole_.bytes & -whole_.bytes, kWidestTransfer);
-    // Another wave may be watching a flag of up to 8 bytes, and must not see half of it.
-    const bool mayBeFlag = whole_.bytes <= 8 && whole_.space != Space::Lds && (!isLoad() || whole_.coherent);
+    // Another wave may be watching a flag, and must not see half of it. Those of 16 bytes never lie in buffers.
+    const bool mayBeFlag = (whole_.bytes <= 8 || access_.what.space <= Space::Flat) && whole_.space != Space::Lds &&
+                           (!isLoad() || whole_.coherent);
     // More pieces than two cost more than a test of the address.
     const bool splits =
         !mayBeFlag && 2 * access_.alignment >= natural && (access_.alignment >= 4 || (isLoad() && whole_.bytes == 2));
