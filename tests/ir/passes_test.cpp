@@ -213,6 +213,26 @@ TEST_F(Passes, PlaceYieldsLeavesACountedLoop) {
   EXPECT_EQ(count(Op::Service), 0);
 }
 
+TEST_F(Passes, LetReadersGoFirstLeavesAWriteThatABarrierGuards) {
+  const auto barrier = [&] {
+    builder.emit(Op::Service, std::array{function.constant(Type::B64, 0)}, static_cast<uint64_t>(Service::Barrier));
+  };
+  const auto read = [&](uint64_t address) { access(Op::Load, allLanes(), argument(0).like(address)); };
+  const auto write = [&](uint64_t address) {
+    access(Op::Store, eq(lanes(), 0), argument(0).like(address), argument(1));
+  };
+  noLoop();
+  read(16);
+  barrier();
+  read(20);
+  write(16);
+  letReadersGoFirst(function);
+  EXPECT_EQ(count(Op::Service), 1);
+  write(20);
+  letReadersGoFirst(function);
+  EXPECT_EQ(count(Op::Service), 2);
+}
+
 TEST_F(Passes, OrderFloatSumsLeavesSumsThatLieInTheMainLoop) {
   loop({argument(0)}, [&](std::vector<Expr>& values) {
     const Expr address = zext(lanes());
