@@ -108,6 +108,7 @@ enum class Service : uint8_t {
   Clock,        ///< Gives the real-time counter.
   GridBarrier,  ///< Waits until one more wave than the operand, from any group, has come here.
   AwaitTurn,    ///< Waits until every earlier group has ended.
+  CatchUp,      ///< Lets each of the group's other waves run until it gives way too.
 };
 
 enum class LibraryFunction : uint8_t {

@@ -35,6 +35,10 @@ struct Inst {
   uint64_t possibleOnes = ~uint64_t{0};  ///< Every other bit is zero in every lane.
 };
 
+constexpr bool isBarrier(const Inst& inst) {
+  return inst.op == Op::Service && static_cast<Service>(inst.imm) == Service::Barrier;
+}
+
 enum class Exit : uint8_t { Return, Jump, Branch, Trap };
 
 enum class TrapKind : uint8_t {

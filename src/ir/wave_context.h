@@ -36,6 +36,9 @@ struct AccessSite {
   [[nodiscard]] constexpr uint64_t encode() const { return std::bit_cast<uint64_t>(*this); }
 };
 
+inline constexpr uint32_t kStopAtBarrier = 1;
+inline constexpr uint32_t kStopToCatchUp = 2;
+
 struct WaveContext {
   std::array<uint64_t, static_cast<size_t>(Input::Count)> inputs{};
   const uint32_t* localIds = nullptr;  ///< kMaxWaveSize for each dimension.
@@ -49,8 +52,12 @@ struct WaveContext {
 
   /// The stack of a wave that is not running. Its top word is the address at which the wave goes on.
   void* suspendedStack = nullptr;
-  /// While this is set, a barrier need not be a call: the wave may suspend itself and go on with that one.
+  /// While a group's waves are in step they form a ring, and all stop for the same reason in each round of it. A wave
+  /// that stops for one of `allowedStops` needs no call: it sets the next wave's `allowedStops` to that reason or-ed
+  /// with `stopsFreedForNext`, suspends itself, and goes on with that wave.
   WaveContext* nextInStep = nullptr;
+  uint32_t allowedStops = 0;
+  uint32_t stopsFreedForNext = 0;  ///< Both reasons in the ring's last wave, which ends a round.
 
   /// Any access. `address` is a vector of B32 or B64. `data` holds one vector for each word, in and out.
   void (*access)(WaveContext*, MemoryAccess, AccessSite, uint64_t mask, const void* address, uint32_t* data) = nullptr;

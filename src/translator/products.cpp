@@ -31,7 +31,7 @@ ir::Function forInterpreter(const binary::CodeObject& object, const ir::Request&
   ir::Function function = prepare(object, request);
   ir::expandComposites(function);
   ir::orderFloatSums(function);
-  ir::letReadersGoFirst(function);
+  ir::placeCatchUps(function);
   ir::placeYields(function);
   ir::compact(function);
   ir::verify(function);

@@ -467,6 +467,33 @@ TEST_CASE(order, a_broadcast_is_read_before_it_is_overwritten) {
   expectSame(out.read(), std::vector<u32>(256, trail));
 }
 
+// The same with a whole array. Each round leaves out another wave, and a load steers the loop, so waves also yield.
+constexpr u32 kRotations = 400;
+
+__global__ void rotate_in_place(u32* out) {
+  __shared__ u32 tile[256];
+  const u32 t = threadIdx.x;
+  tile[t] = scramble(t);
+  for (u32 round = 0; round < kRotations; ++round) {
+    __syncthreads();
+    if (t / 64 == round % 5) continue;
+    const u32 next = tile[(t + 200) % 256];
+    if (next == 0) break;
+    tile[t] = next * 3 | 1;
+  }
+  out[t] = tile[t];
+}
+
+TEST_CASE(order, an_array_is_read_before_it_is_overwritten) {
+  const Buffer<u32> out(256);
+  rotate_in_place<<<1, 256>>>(out.get());
+  auto want = tabulate(256, scramble);
+  EXPECT(std::count(want.begin(), want.end(), 0) == 0);
+  for (u32 round = 0; round < kRotations; ++round)
+    want = tabulate(256, [&](u32 t) { return t / 64 == round % 5 ? want[t] : want[(t + 200) % 256] * 3 | 1; });
+  expectSame(out.read(), want);
+}
+
 // The waves of a group take turns, last wave first, for three rounds.
 __global__ void waves_take_turns(u32* out) {
   __shared__ u32 turn, trail;

@@ -213,24 +213,22 @@ TEST_F(Passes, PlaceYieldsLeavesACountedLoop) {
   EXPECT_EQ(count(Op::Service), 0);
 }
 
-TEST_F(Passes, LetReadersGoFirstLeavesAWriteThatABarrierGuards) {
+TEST_F(Passes, PlaceCatchUpsSparesWhatIsGuardedOrALanesOwn) {
   const auto barrier = [&] {
     builder.emit(Op::Service, std::array{function.constant(Type::B64, 0)}, static_cast<uint64_t>(Service::Barrier));
   };
-  const auto read = [&](uint64_t address) { access(Op::Load, allLanes(), argument(0).like(address)); };
-  const auto write = [&](uint64_t address) {
-    access(Op::Store, eq(lanes(), 0), argument(0).like(address), argument(1));
-  };
+  const Expr leader = eq(lanes(), 0);
   noLoop();
-  read(16);
+  access(Op::Load, allLanes(), lanes(1));
   barrier();
-  read(20);
-  write(16);
-  letReadersGoFirst(function);
-  EXPECT_EQ(count(Op::Service), 1);
-  write(20);
-  letReadersGoFirst(function);
+  store(allLanes(), extract(access(Op::Load, allLanes(), lanes()), 0) + 1);
+  barrier();
+  access(Op::Store, leader, argument(0), extract(access(Op::Load, leader, argument(1)), 0));
+  placeCatchUps(function);
   EXPECT_EQ(count(Op::Service), 2);
+  store(allLanes(), argument(2));
+  placeCatchUps(function);
+  EXPECT_EQ(count(Op::Service), 3);
 }
 
 TEST_F(Passes, OrderFloatSumsLeavesSumsThatLieInTheMainLoop) {

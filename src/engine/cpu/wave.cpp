@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <utility>
 
 #include "engine/cpu/library.h"
 #include "engine/cpu/register_stubs.h"
@@ -44,6 +43,7 @@ uint64_t provideService(ir::WaveContext* context, Service service, uint64_t oper
   Wave& wave = Wave::of(context);
   switch (service) {
     case Service::Barrier: giveWay(wave, WaveState::AtBarrier); break;
+    case Service::CatchUp: giveWay(wave, WaveState::Ahead); break;
     case Service::Yield:
     case Service::Sleep:
       wave.yieldCountdown = kIterationsBetweenYields;
@@ -148,6 +148,7 @@ void Group::attach(Dispatch& launch, const Executable& code, unsigned waveCount,
 }
 
 void Group::beginSteps() {
+  constexpr uint32_t kEitherStop = ir::kStopAtBarrier | ir::kStopToCatchUp;
   Wave* first = nullptr;
   Wave* last = nullptr;
   for (const auto& wave : std::span(waves.data(), layout->waves.size())) {
@@ -158,38 +159,51 @@ void Group::beginSteps() {
       last->nextInStep = wave.get();
     }
     last = wave.get();
+    last->stopsFreedForNext = 0;
   }
-  if (last != nullptr) last->nextInStep = first;
+  if (last == nullptr) return;
+  last->nextInStep = first;
+  last->stopsFreedForNext = first->allowedStops = kEitherStop;
 }
 
 void Group::endSteps(const Wave& running) {
-  if (running.nextInStep == nullptr) return;
-  bool arrived = true;
+  if (running.allowedStops == 0) return;
+  const WaveState stopped = running.allowedStops == ir::kStopAtBarrier ? WaveState::AtBarrier : WaveState::Ahead;
+  bool hadTurn = true;
   for (const auto& wave : std::span(waves.data(), layout->waves.size())) {
-    arrived &= wave.get() != &running;
-    if (std::exchange(wave->nextInStep, nullptr) != nullptr && arrived) wave->state = WaveState::AtBarrier;
+    hadTurn &= wave.get() != &running;
+    if (hadTurn && wave->state == WaveState::Ready) wave->state = stopped;
+    wave->allowedStops = 0;
   }
 }
 
 bool Group::advance() {
   const std::span active(waves.data(), layout->waves.size());
+  const auto stateOf = [](const auto& wave) { return wave->state; };
+  const auto any = [&](WaveState state) { return std::ranges::find(active, state, stateOf) != active.end(); };
+  const auto release = [&](WaveState state) {
+    bool found = false;
+    for (const auto& wave : active) {
+      found |= wave->state == state;
+      if (wave->state == state) wave->state = WaveState::Ready;
+    }
+    return found;
+  };
+  // Each wave hands over to the next, so this runs all that are ready.
+  const auto runReady = [&] {
+    const auto first = std::ranges::find(active, WaveState::Ready, stateOf);
+    if (first != active.end()) (*first)->fiber.resume();
+  };
   while (true) {
     // A check must see each barrier.
-    if (executable->compiled && dispatch->check == nullptr &&
-        std::ranges::count(active, WaveState::AtBarrier, [](const auto& wave) { return wave->state; }) == 0)
-      beginSteps();
-    // Each wave hands over to the next, so this runs all that are ready.
-    const auto first = std::ranges::find(active, WaveState::Ready, [](const auto& wave) { return wave->state; });
-    if (first != active.end()) (*first)->fiber.resume();
-    bool anyAtBarrier = false;
-    for (const auto& wave : active) {
-      if (wave->state == WaveState::Ready) return false;
-      anyAtBarrier |= wave->state == WaveState::AtBarrier;
-    }
-    if (!anyAtBarrier || dispatch->stopped()) return true;
-    for (const auto& wave : active) {
-      if (wave->state == WaveState::AtBarrier) wave->state = WaveState::Ready;
-    }
+    if (executable->compiled && dispatch->check == nullptr && !any(WaveState::AtBarrier)) beginSteps();
+    runReady();
+    // A wave may have yielded just short of catching up. It gets only one more turn, since it may be waiting.
+    if (any(WaveState::Ahead) && !dispatch->stopped()) runReady();
+    const bool waiting = any(WaveState::Ready);
+    const bool caughtUp = release(WaveState::Ahead);
+    if (waiting) return false;
+    if (dispatch->stopped() || (!caughtUp && !release(WaveState::AtBarrier))) return true;
   }
 }
 

@@ -11,7 +11,8 @@ namespace gfxrun::engine {
 struct Group;
 class GroupCheck;
 
-enum class WaveState : uint8_t { Ready, AtBarrier, Ended };
+/// A wave that is Ahead goes on once the others have had their turn.
+enum class WaveState : uint8_t { Ready, Ahead, AtBarrier, Ended };
 
 /// A place for one wave at a time to run.
 struct Wave : ir::WaveContext {
@@ -42,10 +43,10 @@ struct Group {
   void attach(Dispatch& launch, const Executable& code, unsigned waveCount, ir::Range* ranges);
   /// Runs until every wave has ended, which it returns true for, or waits for something outside the group.
   bool advance();
-  /// Lets the waves that have not ended pass barriers by themselves, each going on with the next in a ring. They must
-  /// all be ready. Their states are not kept up meanwhile.
+  /// Lets the waves that have not ended pass barriers and catch-ups by themselves, each going on with the next in a
+  /// ring. They must all be ready. Their states are not kept up meanwhile.
   void beginSteps();
-  /// Ends that, if it lasts. The waves before `running` have come to the barrier, and those after it have not.
+  /// Ends that, if it lasts. The waves before `running` have had their turn in this round, and those after it have not.
   void endSteps(const Wave& running);
 
   Dispatch* dispatch = nullptr;

@@ -55,8 +55,8 @@ void insertService(Function& function, Value before, Service service);
 /// Makes groups that end by adding to shared floats do so in their order, so that every run gives the same bits.
 void orderFloatSums(Function& function);
 
-/// Makes a wave give way before it overwrites a word of LDS that the group's other waves may not have read yet.
-void letReadersGoFirst(Function& function);
+/// Keeps a group's waves abreast where they may share LDS with no barrier between, as they are on a card.
+void placeCatchUps(Function& function);
 
 /// The loads and atomics, in order, with which a loop may be waiting for another wave.
 std::vector<Value> findWaits(const Function& function);

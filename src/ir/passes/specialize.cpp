@@ -67,9 +67,7 @@ void specialize(Function& function, const Variant& variant) {
   // A lone wave has no one to wait for.
   if (items > lanes) return;
   for (Block& block : function.blocks) {
-    std::erase_if(block.body, [&](Value value) {
-      return function[value].op == Op::Service && static_cast<Service>(function[value].imm) == Service::Barrier;
-    });
+    std::erase_if(block.body, [&](Value value) { return isBarrier(function[value]); });
   }
 }
 

@@ -108,7 +108,7 @@ std::string compileForHost(ir::Function function, const ir::Request& request) {
     if (request.leftOut() != ir::OptionalPass::FindLaneShapes) ir::findLaneShapes(function);
   }
   ir::orderFloatSums(function);
-  ir::letReadersGoFirst(function);
+  ir::placeCatchUps(function);
   ir::placeYields(function);
   ir::compact(function);
   ir::verify(function);

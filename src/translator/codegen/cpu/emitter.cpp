@@ -219,9 +219,12 @@ Values Emitter::emitLibraryCall(ir::Value value) {
 }
 
 /// Goes straight on with the next wave. With every register given up, LLVM saves only what is live, and only once.
-void Emitter::emitBarrier(const Values& serviceArguments) {
-  Value* next = b.CreateLoad(b.getPtrTy(), b.offset(context(), offsetof(WaveContext, nextInStep)));
+void Emitter::emitStop(uint32_t reason, const Values& serviceArguments) {
+  const auto word = [this](size_t offset) { return b.CreateLoad(b.getInt32Ty(), b.offset(context(), offset)); };
   const auto switchWaves = [&] {
+    Value* next = b.CreateLoad(b.getPtrTy(), b.offset(context(), offsetof(WaveContext, nextInStep)));
+    b.CreateStore(b.CreateOr(word(offsetof(WaveContext, stopsFreedForNext)), reason),
+                  b.offset(next, offsetof(WaveContext, allowedStops)));
     const std::string stack = std::to_string(offsetof(WaveContext, suspendedStack));
     const std::string code = "push %rbp; lea 1f(%rip), %rax; push %rax; mov %rsp, " + stack + "(%rdi); mov " + stack +
                              "(%rsi), %rsp; pop %rax; jmp *%rax; 1: pop %rbp";
@@ -238,7 +241,7 @@ void Emitter::emitBarrier(const Values& serviceArguments) {
     b.CreateCall(llvm::InlineAsm::get(signature, code, constraints, true), {context(), next});
     return Values();
   };
-  either(b.CreateIsNotNull(next), switchWaves, [&] {
+  either(b.CreateIsNotNull(b.CreateAnd(word(offsetof(WaveContext, allowedStops)), reason)), switchWaves, [&] {
     callEngine(offsetof(WaveContext, service), serviceArguments, false);
     return Values();
   });
@@ -249,8 +252,8 @@ Value* Emitter::emitService(ir::Value value) {
   const auto service = static_cast<ir::Service>(inst.imm);
   const Values arguments{context(), b.getInt32(inst.imm), get(function.operand(value, 0)), b.getInt32(inst.pc)};
   if (service == ir::Service::Fence) return b.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
-  if (service == ir::Service::Barrier && request.checks == 0) {
-    emitBarrier(arguments);
+  if ((service == ir::Service::Barrier || service == ir::Service::CatchUp) && request.checks == 0) {
+    emitStop(service == ir::Service::Barrier ? ir::kStopAtBarrier : ir::kStopToCatchUp, arguments);
     return nullptr;
   }
   if (service != ir::Service::Yield) return callEngine(offsetof(WaveContext, service), arguments, false);

@@ -71,7 +71,7 @@ class Emitter {
   llvm::Value* emitPermute(ir::Value value);
   Values emitLibraryCall(ir::Value value);
   llvm::Value* emitService(ir::Value value);
-  void emitBarrier(const Values& serviceArguments);
+  void emitStop(uint32_t reason, const Values& serviceArguments);
   void addPhi(ir::Value phi, unsigned edges);
   void addIncoming(ir::Value phi, ir::Value incoming);
   void emitEnd(ir::BlockId id);

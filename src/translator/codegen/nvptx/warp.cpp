@@ -177,7 +177,8 @@ class Warp final : public lanes::Target {
       case ir::Service::Barrier: run("bar.sync 0;"); break;
       case ir::Service::Yield: orderThreads(); break;  // Keeps the load that follows inside its loop.
       case ir::Service::Sleep: run("nanosleep.u32 32;"); break;
-      case ir::Service::AwaitTurn: fail("only the CPU engine orders groups");
+      case ir::Service::AwaitTurn:
+      case ir::Service::CatchUp: fail("only the CPU engines order groups and waves");
       case ir::Service::Fence: release(); break;
       case ir::Service::Interrupt:
         release();
