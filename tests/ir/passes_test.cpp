@@ -213,7 +213,7 @@ TEST_F(Passes, PlaceYieldsLeavesACountedLoop) {
   EXPECT_EQ(count(Op::Service), 0);
 }
 
-TEST_F(Passes, PlaceCatchUpsSparesWhatIsGuardedOrALanesOwn) {
+TEST_F(Passes, PlaceCatchUpsSparesWhatIsGuardedApartOrAHotIdiom) {
   const auto barrier = [&] {
     builder.emit(Op::Service, std::array{function.constant(Type::B64, 0)}, static_cast<uint64_t>(Service::Barrier));
   };
@@ -221,14 +221,18 @@ TEST_F(Passes, PlaceCatchUpsSparesWhatIsGuardedOrALanesOwn) {
   noLoop();
   access(Op::Load, allLanes(), lanes(1));
   barrier();
-  store(allLanes(), extract(access(Op::Load, allLanes(), lanes()), 0) + 1);
+  const auto load = [&](Expr address) { return extract(access(Op::Load, allLanes(), address), 0); };
+  store(allLanes(), load(lanes()) + load(lanes(1)));
+  access(Op::Store, allLanes(), lanes(2), load(zext(lanes())));
+  barrier();
+  access(Op::Store, allLanes(), (lanes() & 0xfc) + 256, load(lanes() & 0xfc));
   barrier();
   access(Op::Store, leader, argument(0), extract(access(Op::Load, leader, argument(1)), 0));
   placeCatchUps(function);
-  EXPECT_EQ(count(Op::Service), 2);
-  store(allLanes(), argument(2));
-  placeCatchUps(function);
   EXPECT_EQ(count(Op::Service), 3);
+  access(Op::Store, allLanes(), lanes() + 4, argument(2));
+  placeCatchUps(function);
+  EXPECT_EQ(count(Op::Service), 4);
 }
 
 TEST_F(Passes, OrderFloatSumsLeavesSumsThatLieInTheMainLoop) {

@@ -15,28 +15,59 @@ namespace {
 /// Waves drift apart after a barrier, so later turns would fail on a card too. Tuned matrix products have dozens.
 constexpr unsigned kMostAfterBarrier = 2;
 
-/// The loads since the waves were last abreast. An access's `leader` is its mask if all its lanes name one place, and
-/// None otherwise: a run of such accesses under one mask is one work-item's own business.
-class Loads {
- public:
-  void add(Value leader) {
-    leader_ = !any_ || leader_ == leader ? leader : Value::None;
-    any_ = true;
-  }
-  void add(const Loads& others) {
-    if (others.any_) add(others.leader_);
-  }
-  [[nodiscard]] bool mayBeOthersThan(Value leader) const {
-    return any_ && (leader == Value::None || leader != leader_);
+/// What one access to LDS, or several, may touch.
+struct Reach {
+  int64_t first = INT64_MAX;
+  int64_t end = INT64_MIN;
+  /// The mask, if there is only one and the lanes of each access all name one place. A run of such accesses is one
+  /// work-item's own business.
+  Value leader = Value::None;
+
+  [[nodiscard]] bool isEmpty() const { return first >= end; }
+
+  void add(const Reach& other) {
+    if (other.isEmpty()) return;
+    leader = isEmpty() || leader == other.leader ? other.leader : Value::None;
+    first = std::min(first, other.first);
+    end = std::max(end, other.end);
   }
 
- private:
-  bool any_ = false;
-  Value leader_ = Value::None;
+  [[nodiscard]] bool mayRaceWith(const Reach& other) const {
+    return first < other.end && other.first < end && (leader == Value::None || leader != other.leader);
+  }
 };
 
+Reach reachOf(const Function& function, Value access) {
+  Value address = function.operand(access, kAddress);
+  const Value leader = function[address].perLane ? Value::None : function.operand(access, kMask);
+  int64_t first = function.access(access).offset;
+  if (const auto added =
+          function[address].op == Op::Add ? function.constantOf(function.operand(address, 1)) : std::nullopt) {
+    first += static_cast<int32_t>(*added);
+    address = function.operand(address, 0);
+  }
+  const auto farthest = static_cast<uint32_t>(function[address].possibleOnes);
+  // A large address may wrap round to a small one.
+  if (farthest > INT32_MAX) return {0, INT64_MAX, leader};
+  return {function.constantOf(address) ? first + farthest : first, first + farthest + function.access(access).bytes,
+          leader};
+}
+
+/// Whether a value is what a load from global memory gave, perhaps in an earlier turn of a loop.
+bool isFetched(const Function& function, Value value, unsigned depth) {
+  const Inst& inst = function[value];
+  if (inst.op == Op::Extract) {
+    const Value load = function.operand(value, 0);
+    return function[load].op == Op::Load && function.access(load).space < Space::Lds;
+  }
+  const bool merges = inst.op == Op::Phi || (inst.op == Op::Select && inst.imm == kByExec);
+  return merges && depth > 0 && std::ranges::any_of(function.operands(value), [&](Value source) {
+           return isFetched(function, source, depth - 1);
+         });
+}
+
 struct SinceBarrier {
-  Loads loads;
+  Reach loads;  ///< Since the waves were last abreast.
   unsigned catchUps = 0;
 };
 
@@ -62,8 +93,12 @@ class Planner {
   [[nodiscard]] Place placeOf(Value access) const {
     return {function_.operand(access, kMask), function_.operand(access, kAddress), function_.access(access).offset};
   }
-  [[nodiscard]] Value leaderOf(Value access) const {
-    return function_[function_.operand(access, kAddress)].perLane ? Value::None : function_.operand(access, kMask);
+  [[nodiscard]] std::set<Place> placesOf(const Block& block, Op op) const {
+    std::set<Place> places;
+    for (const Value value : block.body) {
+      if (isLds(value, op)) places.insert(placeOf(value));
+    }
+    return places;
   }
 
   [[nodiscard]] SinceBarrier atStart(const Block& block) const {
@@ -78,19 +113,27 @@ class Planner {
     return merged.value_or(SinceBarrier{});
   }
 
+  /// Three idioms are spared, since they are hot and seldom race: reading a word only to update it, a reduction's
+  /// `own += other`, and filling a tile from global memory.
   SinceBarrier walk(const Block& block) {
-    // What lanes read only to update it is their own.
-    std::set<Place> updated;
-    for (const Value value : block.body) {
-      if (isLds(value, Op::Store)) updated.insert(placeOf(value));
-    }
+    constexpr unsigned kDeepestFetch = 3;
+    const std::set<Place> read = placesOf(block, Op::Load);
+    const std::set<Place> written = placesOf(block, Op::Store);
     SinceBarrier state = atStart(block);
+    Reach inEarlierBlocks = state.loads;
     for (const Value value : block.body) {
-      if (isBarrier(function_[value])) state = {};
-      if (isLds(value, Op::Load) && !updated.contains(placeOf(value))) state.loads.add(leaderOf(value));
-      if (!isLds(value, Op::Store)) continue;
-      if (state.catchUps < kMostAfterBarrier && state.loads.mayBeOthersThan(leaderOf(value))) planned_.insert(value);
-      if (planned_.contains(value)) state = {.catchUps = state.catchUps + 1};
+      if (isBarrier(function_[value])) {
+        state = {};
+        inEarlierBlocks = {};
+      }
+      if (isLds(value, Op::Load) && !written.contains(placeOf(value))) state.loads.add(reachOf(function_, value));
+      if (!isLds(value, Op::Store) || isFetched(function_, function_.operand(value, kData), kDeepestFetch)) continue;
+      const Reach& loads = read.contains(placeOf(value)) ? inEarlierBlocks : state.loads;
+      if (state.catchUps < kMostAfterBarrier && loads.mayRaceWith(reachOf(function_, value))) planned_.insert(value);
+      if (planned_.contains(value)) {
+        state = {.catchUps = state.catchUps + 1};
+        inEarlierBlocks = {};
+      }
     }
     return state;
   }
