@@ -13,7 +13,7 @@ from conformance.results import Journal, Key
 from conformance.root import Root
 from conformance.sampling import Case, draw
 from conformance.suite import Outcome, Status, Suite, Verdict, conclude, gtest_names, gtest_outcome
-from conformance.suites import ggml, hip, llama
+from conformance.suites import ggml, hip, llama, rocsolver
 
 KERNELS = (Kernel("k", 1, 0.1, "jit"),)
 PASSED, FAILED, SKIPPED = Status
@@ -105,6 +105,14 @@ class Readers(unittest.TestCase):
         output = "  ADD(n=[1,2]): OK\n[MUL] ERR = 1 > 0   MUL(n=1): FAIL\n  MUL(n=1): OK\n  X(): not supported [R]\n"
         want = {"ADD(n=[1,2])": PASSED, "MUL(n=1)": FAILED, "X()": SKIPPED}
         self.assertEqual(statuses(ggml.read_verdicts(output)), want)
+
+    def test_rocsolver_leaves_out_empty_problems(self):
+        name = "checkin_lapack/GETF2.batched__float/26"
+        self.assertEqual(
+            rocsolver.describe(name, "# GetParam() = ({ 50, 50, 0 }, 16)"), Case(name, "GETF2", "batched__float")
+        )
+        for parameters in ("({ 0, 1, 0 }, 16)", "({ -1, 1, 0 }, 16)", "({ 50, 50, 1 }, 0)"):
+            self.assertIsNone(rocsolver.describe(name, f"# GetParam() = {parameters}"))
 
     def test_hip_ignores_quoted_children(self):
         output = "RUN a.b\nFAIL a.b: lacks:\nRUN child.x\nPASS child.x\nRUN a.c\nPASS a.c\n"

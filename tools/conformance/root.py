@@ -17,7 +17,8 @@ SETUP_LIMIT = 1800
 # pocl-opencl-icd conflicts with rocm-opencl-icd, so only PoCL's library is installed.
 PACKAGES = (
     "hipcc libamdhip64-dev rocminfo clinfo librocblas4-tests librocblas4-bench librocblas-dev libmiopen1-tests "
-    "libmiopen-dev librocrand1-tests librocfft0-tests libhipsolver0 libhipfft0 libhipblaslt1 "
+    "libmiopen-dev librocrand1-tests librocfft0-tests librocsolver0-tests librocprim-tests "
+    "libhipsolver0 libhipfft0 libhipblaslt1 "
     "libggml0-backend-hip libggml-dev libllama-dev llama.cpp-tools llama.cpp-tests whisper.cpp-tools "
     "rocm-opencl-icd libpocl2t64 opencl-c-headers ocl-icd-opencl-dev libopenblas-pthread-dev "
     "espeak-ng python3-gguf python3-numpy"

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 from conformance.machine import Execution, Kernel, Machine
 from conformance.sampling import Case
@@ -131,3 +132,32 @@ def gtest_outcome(execution: Execution, batch: Sequence[Case], prefix: str = "")
     started = {prefix + name: verdict for name, verdict in gtest_verdicts(execution.finished.output).items()}
     verdicts = {name: verdict for name, verdict in started.items() if verdict}
     return conclude(execution, verdicts, started or [batch[0].name])
+
+
+class GtestFolder(Suite):
+    """A folder of GoogleTest programs named test_*. A case is named PROGRAM:TEST, and its family is the program."""
+
+    folder: Path
+    batch_size = 50
+    batch_by_family = True
+    # Some of the programs test host code only.
+    without_kernels = Status.SKIPPED
+
+    @abstractmethod
+    def describe(self, program: str, test: str, comments: str) -> Case | None:
+        """Return the case, or None to leave the test out."""
+
+    def cases(self, machine: Machine) -> list[Case]:
+        programs = sorted(path.name for path in (machine.root.tree / self.folder.relative_to("/")).glob("test_*"))
+        return [
+            case
+            for program in programs
+            for test, text in gtest_parameters(machine.root.output(self.folder / program, "--gtest_list_tests")).items()
+            if (case := self.describe(program, test, text))
+        ]
+
+    def run(self, machine: Machine, batch: Sequence[Case]) -> Outcome:
+        program = batch[0].family
+        tests = ":".join(case.name.partition(":")[2] for case in batch)
+        execution = machine.run([self.folder / program, f"--gtest_filter={tests}"], progress=GTEST_PROGRESS)
+        return gtest_outcome(execution, batch, f"{program}:")

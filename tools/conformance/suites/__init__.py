@@ -8,7 +8,9 @@ from conformance.suites.llama import Llama, LlamaArchitectures
 from conformance.suites.miopen import Miopen
 from conformance.suites.rocblas import LargeSgemm, Rocblas
 from conformance.suites.rocfft import Rocfft
+from conformance.suites.rocprim import Rocprim
 from conformance.suites.rocrand import Rocrand
+from conformance.suites.rocsolver import Rocsolver
 from conformance.suites.whisper import Whisper
 
 SUITES: dict[str, Suite] = {
@@ -24,6 +26,8 @@ SUITES: dict[str, Suite] = {
         LargeSgemm(),
         Rocrand(),
         Rocfft(),
+        Rocsolver(),
+        Rocprim(),
         Miopen(),
         Jax(),
     )
