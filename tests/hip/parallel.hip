@@ -448,11 +448,11 @@ __device__ void publish(u32* place, u32 value) {
 }
 
 // No barrier lies between the group's reads of a ticket and its next write. On a card the reads come long before.
-__global__ void draw_tickets(u32* counter, u32* out, u32 rounds) {
+__global__ void draw_tickets(const u32* tickets, u32* out, u32 rounds) {
   __shared__ u32 ticket;
   u32 trail = 0;
   for (u32 round = 0; round < rounds; ++round) {
-    if (threadIdx.x == 0) ticket = __hip_atomic_fetch_add(counter, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+    if (threadIdx.x == 0) ticket = __hip_atomic_load(tickets + round, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
     __syncthreads();
     trail = trail * 3 + ticket;
   }
@@ -460,10 +460,10 @@ __global__ void draw_tickets(u32* counter, u32* out, u32 rounds) {
 }
 
 TEST_CASE(order, a_broadcast_is_read_before_it_is_overwritten) {
-  const Buffer<u32> counter(1), out(256);
-  draw_tickets<<<1, 256>>>(counter.get(), out.get(), 50);
+  const Buffer<u32> tickets(tabulate(50, scramble)), out(256);
+  draw_tickets<<<1, 256>>>(tickets.get(), out.get(), 50);
   u32 trail = 0;
-  for (u32 ticket = 0; ticket < 50; ++ticket) trail = trail * 3 + ticket;
+  for (u32 round = 0; round < 50; ++round) trail = trail * 3 + scramble(round);
   expectSame(out.read(), std::vector<u32>(256, trail));
 }
 

@@ -66,6 +66,12 @@ bool isFetched(const Function& function, Value value, unsigned depth) {
          });
 }
 
+bool fillsTile(const Function& function, Value store) {
+  constexpr unsigned kDeepestFetch = 3;
+  return function[function.operand(store, kAddress)].perLane &&
+         isFetched(function, function.operand(store, kData), kDeepestFetch);
+}
+
 struct SinceBarrier {
   Reach loads;  ///< Since the waves were last abreast.
   unsigned catchUps = 0;
@@ -116,7 +122,6 @@ class Planner {
   /// Three idioms are spared, since they are hot and seldom race: reading a word only to update it, a reduction's
   /// `own += other`, and filling a tile from global memory.
   SinceBarrier walk(const Block& block) {
-    constexpr unsigned kDeepestFetch = 3;
     const std::set<Place> read = placesOf(block, Op::Load);
     const std::set<Place> written = placesOf(block, Op::Store);
     SinceBarrier state = atStart(block);
@@ -127,7 +132,7 @@ class Planner {
         inEarlierBlocks = {};
       }
       if (isLds(value, Op::Load) && !written.contains(placeOf(value))) state.loads.add(reachOf(function_, value));
-      if (!isLds(value, Op::Store) || isFetched(function_, function_.operand(value, kData), kDeepestFetch)) continue;
+      if (!isLds(value, Op::Store) || fillsTile(function_, value)) continue;
       const Reach& loads = read.contains(placeOf(value)) ? inEarlierBlocks : state.loads;
       if (state.catchUps < kMostAfterBarrier && loads.mayRaceWith(reachOf(function_, value))) planned_.insert(value);
       if (planned_.contains(value)) {

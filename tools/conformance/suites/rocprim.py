@@ -1,9 +1,13 @@
 """rocPRIM's test programs: the scans, sorts and reductions under rocThrust, hipCUB and PyTorch."""
 
+import re
 from pathlib import Path
 
 from conformance.sampling import Case
 from conformance.suite import GtestFolder
+
+# These take billions of elements.
+HUGE = re.compile(r"[Ll]arge|Over4G|GraphReduceByKey")
 
 
 class Rocprim(GtestFolder):
@@ -12,7 +16,6 @@ class Rocprim(GtestFolder):
     sample_size = 200
 
     def describe(self, program: str, test: str, comments: str) -> Case | None:
-        # These take billions of elements.
-        if "large" in test.lower() or "Over4G" in test:
+        if HUGE.search(test):
             return None
         return Case(f"{program}:{test}", program, test.split(".")[1].split("/")[0])
