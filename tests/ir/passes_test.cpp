@@ -117,6 +117,18 @@ TEST_F(Passes, JoinWidePhisRejoinsAPointer) {
   EXPECT_EQ(onlyPhi().type, Type::B64);
 }
 
+TEST_F(Passes, JoinWidePhisLeavesAUniformHalfUniform) {
+  loop({lanes(), argument(1)}, [&](auto& v) {
+    access(Op::Store, allLanes(), pack(v[0], v[1]), apply(Op::ReadLane, lanes(), v[1]));
+    v = {v[0] + 4, v[1] + 1};
+    return ltU(v[1], 64);
+  });
+  inferUniformity(function);
+  EXPECT_FALSE(joinWidePhis(function));
+  simplify(function);
+  EXPECT_EQ(count(Op::Phi), 2);
+}
+
 TEST_F(Passes, ConvertMaskPhisKeepsAMaskInLanes) {
   loop({ballot(ltU(lanes(), argument(0)))}, [&](auto& v) {
     const Expr mask = toMask(v[0]) ^ ltU(lanes(), argument(1));

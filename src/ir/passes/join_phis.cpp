@@ -58,14 +58,15 @@ bool joinWidePhis(Function& function) {
     if (lowHalf == highHalf || first.op != second.op || followed[indexOf(lowHalf)] || followed[indexOf(highHalf)])
       continue;
     const bool selects = first.op == Op::Select && function.operand(lowHalf, 0) == function.operand(highHalf, 0);
-    const bool phis = first.op == Op::Phi && first.block == second.block;
+    // A uniform half must stay so, since it may be used where only a scalar will do.
+    const bool phis = first.op == Op::Phi && first.block == second.block && first.perLane == second.perLane;
     if (!selects && !phis) continue;
     followed[indexOf(lowHalf)] = followed[indexOf(highHalf)] = true;
     for (unsigned i = selects ? 1 : 0; i < first.operandCount; ++i) {
       pairs.emplace_back(function.operand(lowHalf, i), function.operand(highHalf, i));
     }
     if (selects) continue;
-    const Value wide = function.createPhi(first.block, Type::B64, first.perLane || second.perLane);
+    const Value wide = function.createPhi(first.block, Type::B64, first.perLane);
     fillFromPredecessors(function, wide, Op::Pack, lowHalf, highHalf);
     for (const auto& [half, op] : {std::pair(lowHalf, Op::Low), std::pair(highHalf, Op::High)}) {
       const Value part = convert(function, first.block, op, Type::B32, {wide});
