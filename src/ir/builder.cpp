@@ -145,8 +145,8 @@ Value Builder::place(Op op, std::span<const Value> operands, uint64_t imm, Value
     if (const Value known = lookUp(hash, op, operands, imm); known != Value::None) return known;
   }
   const Value folded = fold(*this, op, operands, imm);
-  // Folding a Low walks down its operands, so its outcome is worth keeping.
-  if (folded != Value::None && op != Op::Low) return folded;
+  // Folding these walks down their operands. Where the ways meet again, forgetting the outcome takes exponential time.
+  if (folded != Value::None && op != Op::Low && op != Op::Pack) return folded;
 
   Inst inst = describe(op, operands, imm);
   if (inst.possibleOnes == 0) return function_.constant(inst.type, 0);

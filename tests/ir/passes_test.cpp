@@ -83,6 +83,18 @@ TEST_F(Passes, TheBuilderFoldsAndShares) {
   EXPECT_TRUE(((lanes() & 0xff) >> 8).isConstant(0));
 }
 
+TEST_F(Passes, TheHalvesOfALongChainOfChoicesJoinInLinearTime) {
+  Expr lowHalf = lanes();
+  Expr highHalf = lanes(1);
+  for (unsigned step = 0; step < 100; ++step) {
+    const Expr smaller = ltU(lanes(), argument(3 * step));
+    const Expr valid = ltU(lanes(1), argument(3 * step));
+    lowHalf = select(valid, select(smaller, argument(3 * step + 1), lowHalf), lowHalf);
+    highHalf = select(valid, select(smaller, argument(3 * step + 2), highHalf), highHalf);
+  }
+  EXPECT_EQ(pack(lowHalf, highHalf).op(), Op::Select);
+}
+
 TEST_F(Passes, SimplifyFoldsBranchesAndDropsWhatIsUnused) {
   noLoop();
   store(allLanes(), lanes() + argument(0));
