@@ -108,6 +108,9 @@ void Tiers::addInterpretedTime(const std::shared_ptr<KernelForms>& forms, ir::Va
                                KernelForms::Specialised& specialised, double seconds) {
   if (settings_.kind != EngineKind::Auto) return;
   const double total = specialised.interpretedSeconds += seconds;
+  // With the next run's time it will be hot. Otherwise a kernel just short of that would be interpreted in every run.
+  if (const double half = forms->secondsUntilHot / 2; total >= half && total - seconds < half)
+    translator_.markBegun(*forms->code, requestFor(*forms, ir::Product::HostCode, variant));
   if (total < forms->secondsUntilHot || specialised.queued.exchange(true)) return;
   const std::lock_guard lock(mutex_);
   waiting_.push_back({forms, variant, &specialised});
@@ -126,7 +129,6 @@ void Tiers::compileWaiting() {
     const Waiting chosen = std::move(*hottest);
     waiting_.erase(hottest);
     lock.unlock();
-    translator_.markBegun(*chosen.forms->code, requestFor(*chosen.forms, ir::Product::HostCode, chosen.variant));
     try {
       install(*chosen.forms, *chosen.specialised, translate(*chosen.forms, ir::Product::HostCode, chosen.variant));
     } catch (const Error& error) {
