@@ -9,7 +9,7 @@
 namespace gfxrun::engine {
 namespace {
 
-constexpr const char* kBegun = "begun";
+constexpr const char* kWanted = "wanted";
 
 std::string encode(const ObjectCode& code, const ir::Request& request, bool withObject) {
   WireWriter writer;
@@ -78,12 +78,12 @@ std::optional<std::string> TranslatorClient::cached(const ObjectCode& code, cons
   return identity_.empty() ? std::nullopt : cache_.read(keyOf(code, request));
 }
 
-void TranslatorClient::markBegun(const ObjectCode& code, const ir::Request& request) {
-  if (!identity_.empty()) cache_.write(keyOf(code, request) + kBegun, kBegun);
+void TranslatorClient::markWanted(const ObjectCode& code, const ir::Request& request) {
+  if (!identity_.empty()) cache_.write(keyOf(code, request) + kWanted, kWanted);
 }
 
-bool TranslatorClient::wasBegun(const ObjectCode& code, const ir::Request& request) const {
-  return !identity_.empty() && cache_.read(keyOf(code, request) + kBegun).has_value();
+bool TranslatorClient::wasWanted(const ObjectCode& code, const ir::Request& request) const {
+  return !identity_.empty() && cache_.read(keyOf(code, request) + kWanted).has_value();
 }
 
 std::string TranslatorClient::get(const ObjectCode& code, const ir::Request& request) {

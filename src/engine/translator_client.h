@@ -43,9 +43,9 @@ class TranslatorClient {
   std::string get(const ObjectCode& code, const ir::Request& request);
   [[nodiscard]] std::optional<std::string> cached(const ObjectCode& code, const ir::Request& request) const;
 
-  /// Notes in the cache that this translation was begun, for later runs to see if it never arrives.
-  void markBegun(const ObjectCode& code, const ir::Request& request);
-  [[nodiscard]] bool wasBegun(const ObjectCode& code, const ir::Request& request) const;
+  /// Notes in the cache that this translation is worth making, for later runs to see if this one never makes it.
+  void markWanted(const ObjectCode& code, const ir::Request& request);
+  [[nodiscard]] bool wasWanted(const ObjectCode& code, const ir::Request& request) const;
 
  private:
   [[nodiscard]] std::string keyOf(const ObjectCode& code, const ir::Request& request) const;

@@ -83,9 +83,9 @@ KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant
       return specialised;
     }
   }
-  // A program that ends before its hot kernel is compiled would otherwise interpret it in every run.
+  // A program that ends before its kernel is hot, or compiled, would otherwise interpret it in every run.
   if (settings_.kind == EngineKind::Jit ||
-      (settings_.kind == EngineKind::Auto && translator_.wasBegun(*forms.code, request))) {
+      (settings_.kind == EngineKind::Auto && translator_.wasWanted(*forms.code, request))) {
     try {
       install(forms, specialised,
               withProgress(forms.kernel.name, [&] { return translate(forms, ir::Product::HostCode, variant); }));
@@ -108,9 +108,9 @@ void Tiers::addInterpretedTime(const std::shared_ptr<KernelForms>& forms, ir::Va
                                KernelForms::Specialised& specialised, double seconds) {
   if (settings_.kind != EngineKind::Auto) return;
   const double total = specialised.interpretedSeconds += seconds;
-  // With the next run's time it will be hot. Otherwise a kernel just short of that would be interpreted in every run.
+  // With the next run's time it will be hot.
   if (const double half = forms->secondsUntilHot / 2; total >= half && total - seconds < half)
-    translator_.markBegun(*forms->code, requestFor(*forms, ir::Product::HostCode, variant));
+    translator_.markWanted(*forms->code, requestFor(*forms, ir::Product::HostCode, variant));
   if (total < forms->secondsUntilHot || specialised.queued.exchange(true)) return;
   const std::lock_guard lock(mutex_);
   waiting_.push_back({forms, variant, &specialised});

@@ -215,7 +215,7 @@ Values Access::untorn() {
   if (inst_.shape == ir::kNoShape) return throughEngine(false);
   ShapedAccess shaped(b_, shape(), access_, ~uint64_t{0} >> (64 - b_.waveSize));
   if (!shaped.isOneRow()) return throughEngine(false);
-  Value* safe = isLoad() ? shapeHolds() : both(shapeHolds(), b_.CreateIsNull(b_.CreateNot(maskBits())));
+  Value* safe = isLoad() ? shapeHolds() : both(shapeHolds(), maskIsFull());
   const ShapedAccess::Pointers pointers = locateClasses(shaped, safe);
   return guarded(safe, [&] { return isLoad() ? shaped.loadRowOnce(pointers) : storeByShape(shaped, pointers, false); });
 }
@@ -246,7 +246,7 @@ Values Access::byShape(ShapedAccess& shaped, bool masked) {
 Values Access::storeSparingMasks(ShapedAccess& shaped) {
   Value* safe = shapeHolds();
   const ShapedAccess::Pointers pointers = locateClasses(shaped, safe);
-  Value* full = b_.CreateIsNull(b_.CreateNot(maskBits()));
+  Value* full = maskIsFull();
   const auto whole = [&] { return storeByShape(shaped, pointers, false); };
   if (!shaped.storesBetterThanScatter(true))
     return e_.either(both(safe, full), whole, [this] { return withoutShape(); });

@@ -26,6 +26,7 @@ class Access {
   [[nodiscard]] bool hasRunTimeMask() const { return !function_.isConstantInEachLane(operand(ir::kMask)); }
   llvm::Value* mask() { return e_.lanes(operand(ir::kMask)); }
   llvm::Value* maskBits() { return e_.bits(operand(ir::kMask)); }
+  llvm::Value* maskIsFull() { return b_.CreateIsNull(b_.CreateNot(maskBits())); }
   llvm::Value* shapeHolds() { return e_.get(operand(ir::kData + function_.dataWords(value_))); }
 
   [[nodiscard]] uint64_t possibleLanes() const;
