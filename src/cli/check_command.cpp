@@ -31,6 +31,7 @@ std::chrono::milliseconds parseTimeout(const std::string& text) {
 
 /// In the run's folder, for --collect.
 constexpr std::string_view kSuppressionsFile = "suppressions";
+constexpr std::string_view kNoDefaultsFile = "no-default-suppressions";
 
 check::Options::Names parseChecks(const std::vector<std::string>& lists, std::string_view option) {
   std::vector<std::string_view> known;
@@ -67,6 +68,7 @@ class CheckCommand final : public Command {
     options.text("--timeout", "SECONDS", timeout_, "Report a launch or a copy that takes longer, and end the program");
     options.text("--kernel", "PATTERN", checks_.kernel, "Check only the kernels whose names match");
     options.list("--suppressions", "FILE", suppressionFiles_, "Silence the findings that the file lists");
+    options.flag("--no-default-suppressions", noDefaults_, "Report the libraries' known harmless findings too");
     options.text("--json", "FILE", jsonFile_, "Write the findings as JSON too");
     options.text("--sarif", "FILE", sarifFile_, "Write them as SARIF too, for a pull request to show");
     options.text("--collect", "SCOPE", scope_, "Inside a checked program: print one scope's findings as JSON");
@@ -81,12 +83,13 @@ class CheckCommand final : public Command {
   ExitStatus execute() override {
     if (!scope_.empty()) return collect();
     chooseChecks();
-    const Suppressions suppressions(suppressionFiles_);
+    const Suppressions suppressions(suppressionFiles_, !noDefaults_);
     RunSession session(run_);
     run_.checkOutputs({{"--json", jsonFile_}, {"--sarif", sarifFile_}}, suppressionFiles_);
     session.requireCpu("the checks run");
     checks_.folder = session.reportFolder();
     writeFileAtomically(session.reportFolder() / kSuppressionsFile, suppressions.text());
+    if (noDefaults_) writeFileAtomically(session.reportFolder() / kNoDefaultsFile, "");
     const std::vector<std::string> switches = prepareForChecks(checks_, session.environment());
     if (!switches.empty() && !run_.quiet)
       printNote(fmt::format("turning frameworks' memory pools off with {}", joinText(switches, " ")));
@@ -133,7 +136,9 @@ class CheckCommand final : public Command {
     if (!run_.command.empty()) fail("--collect runs no program");
     if (running.folder.empty()) fail("--collect works only inside a program that runs under `gfxrun check`");
     if (!areResultsComplete(running.folder)) fail("{}", kLostResults);
-    const Suppressions suppressions(std::array{(std::filesystem::path(running.folder) / kSuppressionsFile).native()});
+    const std::filesystem::path folder = running.folder;
+    const Suppressions suppressions(std::array{(folder / kSuppressionsFile).native()},
+                                    !std::filesystem::exists(folder / kNoDefaultsFile));
     check::Results results = check::collectScope(running.folder, scope_);
     results.collectedFindings.clear();
     printOutput(toJson(CheckReport(std::move(results), suppressions, running)));
@@ -144,6 +149,7 @@ class CheckCommand final : public Command {
   check::Options checks_;
   bool all_ = false;
   bool nan_ = false;
+  bool noDefaults_ = false;
   bool uninitialized_ = false;
   std::vector<std::string> also_;
   std::vector<std::string> without_;

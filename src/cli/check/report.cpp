@@ -51,6 +51,7 @@ std::vector<Finding> CheckReport::merge(std::vector<Finding> all, const Suppress
     const bool silent = suppressions.covers(finding);
     const auto [position, isNew] = positions.try_emplace((silent ? "-" : "") + keyOf(finding), merged.size());
     if (silent) {
+      if (const std::string_view reason = suppressions.defaultFor(finding); !reason.empty()) harmless.insert(reason);
       suppressed += isNew && !finding.needsSymptom ? 1 : 0;
     } else if (isNew) {
       merged.push_back(std::move(finding));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ class CheckReport {
   std::vector<check::Finding> findings;   ///< With the notes.
   std::vector<check::Finding> collected;  ///< Those that a test runner has already taken and shown.
   size_t suppressed = 0;
+  std::set<std::string_view> harmless;  ///< The reasons of the default suppressions that applied.
   size_t kernelsChecked = 0;
   bool otherKernelsRan = false;
   std::vector<std::string> notChecked;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/check/harmless.h"
 #include "doctor/log/lines.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -12,7 +13,7 @@
 
 namespace gfxrun::cli {
 
-Suppressions::Suppressions(std::span<const std::string> files) {
+Suppressions::Suppressions(std::span<const std::string> files, bool withDefaults) : withDefaults_(withDefaults) {
   constexpr uint64_t kLargestFile = 1 << 20;
   std::vector<std::string_view> kinds;
   for (const check::CheckInfo& check : check::allChecks())
@@ -44,7 +45,12 @@ std::string Suppressions::text() const {
   return text;
 }
 
+std::string_view Suppressions::defaultFor(const check::Finding& finding) const {
+  return withDefaults_ ? whyHarmless(finding) : std::string_view();
+}
+
 bool Suppressions::covers(const check::Finding& finding) const {
+  if (!defaultFor(finding).empty()) return true;
   std::vector<std::string> files;
   for (const check::Place& place : finding.places) {
     for (const check::SourceFrame& frame : place.frames) files.push_back(frame.file);

@@ -61,6 +61,8 @@ std::string toText(const CheckReport& report, bool colour) {
     text += toText(report, finding, colour);
     ++(finding.isNote ? notes : counts[finding.kind]);
   }
+  for (const std::string_view reason : report.harmless)
+    text += fmt::format("gfxrun: suppressed as harmless: {} (see --no-default-suppressions)\n", reason);
   if (!report.notChecked.empty()) {
     const bool needsTimeout = std::ranges::count(report.notChecked, "timeouts") != 0;
     const char* cure = !needsTimeout                   ? "--all or --also"
