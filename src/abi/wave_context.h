@@ -82,7 +82,11 @@ struct WaveContext {
   /// runs cover inactive lanes too, and end with one that has no lanes.
   void (*show)(WaveContext*, ir::MemoryAccess, AccessSite, uint64_t mask, const observe::Run* runs,
                uint32_t* data) = nullptr;
-  bool showsLds = true;  ///< Otherwise code with ir::Traits::groupsRepeat may skip its watches of LDS.
+  /// Likewise for a load whose lanes have any addresses. If it gives zero, the load must go to `access` instead.
+  uint64_t (*sumUp)(WaveContext*, ir::MemoryAccess, AccessSite, uint64_t mask, const uint64_t* addresses) = nullptr;
+  uint64_t barriersPassed = 0;     ///< Counted only by code with ir::Traits::groupsRepeat.
+  bool showsLds = true;            ///< Otherwise code with ir::Traits::groupsRepeat may skip its watches of LDS.
+  const bool* hasTaint = nullptr;  ///< As observe::Group::hasTaint.
 
   // These are for observe::Event::Counts.
   uint64_t* counters = nullptr;

@@ -24,7 +24,8 @@ enum class Event : uint16_t {
   ExactLoads = 1 << 11,
   /// No event either: the code keeps the counters of abi/counted_code.h in GroupObserver::counters().
   Counts = 1 << 12,
-  Step = 1 << 15,  ///< A wave's way through the source, and the fault that ends it.
+  Taint = 1 << 13,  ///< Where the values go that an observer has tainted at their loads.
+  Step = 1 << 15,   ///< A wave's way through the source, and the fault that ends it.
 };
 
 /// A set of events.

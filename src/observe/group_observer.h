@@ -33,6 +33,8 @@ struct Group {
   unsigned waveCount = 0;
   unsigned waveSize = 0;
   const std::byte* lds = nullptr;
+  /// For Event::Taint: an observer sets it when it is shown a load that it means to taint. Until then none is asked.
+  bool* hasTaint = nullptr;
 };
 
 struct AddressRange {
@@ -68,7 +70,8 @@ struct Run {
   uint8_t firstLane;
   uint8_t lanes;
   uint8_t step;
-  std::array<uint8_t, 3> padding{};
+  uint8_t firstWord = 0;  ///< Of each lane's words. A wide load may come as one run for each.
+  std::array<uint8_t, 2> padding{};
 };
 
 /// One wave's access to global memory or to scratch, before it happens. Flat and buffer addresses are resolved.
@@ -87,6 +90,8 @@ struct Access {
   uint32_t pc = 0;
   int32_t offset = 0;  ///< The instruction's own, which is already in the addresses.
   unsigned wave = 0;
+  uint8_t site = 0;   ///< A number for tables by instruction, which few others of the kernel share.
+  uint8_t bytes = 0;  ///< For each lane.
   Verb verb = Verb::Read;
   bool inScratch = false;
   bool scalar = false;  ///< One address for the whole wave.
@@ -99,6 +104,31 @@ struct Access {
 
   AddressRange allowed{0, ~uint64_t{0}};
   uint64_t refusedLanes = 0;  ///< For Event::RangeMiss: these write nothing and read zero.
+};
+
+/// An instruction's reads are summed up only once it has made this many in a row where the launch has written nothing.
+inline constexpr uint32_t kIdleReadsShown = 256;
+
+/// The reads of one instruction that were summed up instead of being shown.
+struct ReadTotal {
+  void add(uint64_t address, unsigned size) {
+    range = {std::min(range.first, address), std::max(range.end, address + size)};
+    bytes += size;
+  }
+
+  uint32_t pc = 0;
+  AddressRange range{~uint64_t{0}, 0};
+  uint64_t bytes = 0;  ///< With repeats.
+};
+
+/// The bytes of one page that such reads touched.
+struct ReadPage {
+  static constexpr uint64_t kSize = 4096;
+  static constexpr uint64_t kBytesPerPc = 256;
+
+  uint64_t address = 0;
+  std::span<const uint64_t, kSize / 64> bytes;  ///< A bit for each.
+  std::span<const uint32_t> pcs;                ///< An instruction that read each part of the page, or zero.
 };
 
 /// One wave's accesses to LDS, before they happen. Several reads at constant distances from one address come together.
@@ -160,6 +190,25 @@ struct SpecialFloat {
   unsigned stride;
 };
 
+/// A load that may give tainted words, a store that may keep them, or their use.
+struct Taint {
+  static constexpr unsigned kMostWords = 16;
+
+  /// Whether the lanes have addresses. A use has none, nor has a load that can reach only global memory.
+  [[nodiscard]] bool hasAddresses() const { return low != nullptr; }
+  [[nodiscard]] uint64_t addressOf(unsigned lane) const { return low[lane] | uint64_t{high[lane]} << 32; }
+
+  uint32_t pc = 0;
+  unsigned wave = 0;
+  uint64_t mask = 0;
+  /// Some bits that stand for a load. A store or a use has those of every load whose words can reach it.
+  uint32_t sources = 0;
+  unsigned bytes = 0;
+  const uint32_t* low = nullptr;  ///< The halves of flat addresses.
+  const uint32_t* high = nullptr;
+  std::array<uint64_t, kMostWords> lanes{};  ///< The tainted ones, for each word. For a load the observer sets them.
+};
+
 struct Step {
   StepKind kind = StepKind::Site;
   uint32_t pc = 0;
@@ -179,7 +228,7 @@ class GroupObserver {
   virtual void beginGroup(const Group& /*group*/) {}
   virtual void endGroup() {}
   /// Asked after a group, if the later ones will use LDS and barriers in just the same way: which of those two events
-  /// it needs to see again.
+  /// it needs to see again. Without barriers, it still gets passBarrier() where one lies between two other events.
   [[nodiscard]] virtual Events needsInRepeats() const { return Event::LdsAccess | Event::Barrier; }
   /// For Event::Counts, which only one observer may ask for. They must last as long as this does.
   virtual uint64_t* counters() { return nullptr; }
@@ -187,6 +236,11 @@ class GroupObserver {
   virtual void rangeMiss(Access& /*access*/) {}
   /// For GlobalAccess, GlobalAtomic and ScratchAccess. Refused lanes are left out.
   virtual void access(const Access& /*access*/) {}
+  /// For GlobalAccess: whether plain reads of the page around this address may be summed up, for as long as the launch
+  /// writes nothing near it. If every observer agrees, they get the sums by the launch's end in place of those reads.
+  [[nodiscard]] virtual bool maySumUpReads(uint64_t /*address*/) { return false; }
+  virtual void readTotal(const ReadTotal& /*total*/) {}
+  virtual void readPage(const ReadPage& /*page*/) {}
   virtual void ldsAccess(const LdsAccess& /*access*/) {}
 
   virtual void arriveAtBarrier(unsigned /*wave*/, uint32_t /*pc*/) {}
@@ -201,6 +255,10 @@ class GroupObserver {
   virtual bool loop(unsigned /*wave*/, uint32_t /*pc*/) { return false; }
   virtual void specialFloat(const SpecialFloat& /*event*/) {}
   virtual void lostLanes(const LostLanes& /*event*/) {}
+  virtual void taintLoad(Taint& /*load*/) {}
+  virtual void taintStore(const Taint& /*store*/) {}
+  /// Tainted lanes are about to be stored in global memory, or to decide an address, a store's mask or a branch.
+  virtual void taintUse(const Taint& /*use*/) {}
   virtual void step(const Step& /*step*/) {}
   /// For Event::Step: the wave is about to end its launch. A trap has no lane of its own.
   virtual void fault(unsigned /*wave*/, std::optional<unsigned> /*lane*/, uint32_t /*pc*/, std::string_view /*what*/) {}

@@ -24,17 +24,25 @@ enum class WatchKind : uint8_t {
   Segments,
   BankConflicts,
 
+  Passed,  ///< The wave has left a barrier. Compiled code only adds to WaveContext::barriersPassed.
+
   // Compiled code skips the call for those below when no lane is active, which is what mostly happens.
   Poll,       ///< The halves of a flat address. `detail` is a PollKind.
   LostLanes,  ///< `detail` is a LaneLoss, which says what the words are.
   // An origin is a number that the observer gives to an infinity or a NaN, and that travels beside it. Zero is none.
   /// A float operation whose result is one of those. It has `count` operands, and `detail` is the result's width. The
   /// words are the result's halves, then each operand's halves and origin. A matrix product has none, but one origin
-  /// for them all. Gives the result's origin.
+  /// for them all. Gives the result's origin; compiled code makes no call where that is just an operand's.
   Special,
   Loaded,  ///< A loaded word may hold one: the halves of its flat address, then the word. Gives its origin.
   Stored,  ///< `count` bytes that have an origin are stored: the address's halves, the word, the origin.
   Step,    ///< `detail` is a StepKind, which says what the words are.
+  // These three begin with Taint::sources. The first two are about an access of `count` bytes, and go on with the
+  // halves
+  // of its flat address, unless that is known to be global. They matter only once Group::hasTaint is set.
+  TaintLoad,   ///< Just after a load. Lanes 2w and 2w + 1 of the answer give the tainted lanes of its word w.
+  TaintStore,  ///< A store that may go to LDS or scratch. For each word, the halves of its tainted lanes follow.
+  TaintUse,    ///< The mask has the tainted lanes.
 };
 
 struct Watch {
@@ -45,6 +53,13 @@ struct Watch {
 
   [[nodiscard]] constexpr bool hasAddress() const {
     return kind == WatchKind::Segments || kind == WatchKind::BankConflicts;
+  }
+  /// Such a watch is an Atomic, and has no other effect. It gives zero outside its mask.
+  [[nodiscard]] constexpr bool answers() const {
+    return kind == WatchKind::Special || kind == WatchKind::Loaded || kind == WatchKind::TaintLoad;
+  }
+  [[nodiscard]] constexpr bool needsTaint() const {
+    return kind == WatchKind::TaintLoad || kind == WatchKind::TaintStore;
   }
   static constexpr Watch of(ir::MemoryAccess access) { return std::bit_cast<Watch>(access.offset); }
 };

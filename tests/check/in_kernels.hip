@@ -38,6 +38,31 @@ KERNEL reversesThroughGlobal(int* work, int* out) {
 }
 CASE(withinGroup) { reversesThroughGlobal<Broken><<<1, kGroup>>>(filled(kGroup), filled(kGroup)); }
 
+/// Groups that repeat the first are not shown their barriers one by one.
+KERNEL reversesInEachGroup(int* work, int* spare, int* out) {
+  int* own = work + blockIdx.x * kGroup;
+  own[item()] = item() + 1;
+  __syncthreads();
+  const int first = own[kGroup - 1 - item()];                                                  // finds global-race
+  (Broken && blockIdx.x == kGroups - 1 ? own : spare + blockIdx.x * kGroup)[item()] = -first;  // and
+  __syncthreads();
+  out[globalItem()] = own[item() ^ 64];
+}
+CASE(withinLastGroup) {
+  constexpr int kCount = kGroups * kGroup;
+  reversesInEachGroup<Broken><<<kGroups, kGroup>>>(filled(kCount), filled(kCount), filled(kCount));
+}
+
+/// The reads are being summed up by the time that one of them meets a write.
+KERNEL copiesThenOverlaps(int* data, int count) {
+  const int value = data[globalItem()];                                     // finds global-race
+  data[globalItem() + count - (Broken ? kGroup : 0)] = value + item() + 1;  // and
+}
+CASE(overlapAtTheEnd) {
+  constexpr int kCount = 1 << 18;
+  copiesThenOverlaps<Broken><<<kCount / kGroup, kGroup>>>(filled(2 * kCount), kCount);
+}
+
 KERNEL clearsThenAdds(float* sum) {
   if (Broken && globalItem() == 0) *sum = 0;  // finds global-race
   __syncthreads();
@@ -469,5 +494,14 @@ KERNEL aimsFarPastLds(int* out, int far) {
   out[item()] = data[item() % 100];
 }
 CASE(parkedLanes) { aimsFarPastLds<Broken><<<1, kGroup>>>(filled(kGroup), 0xf00000 / 4); }
+
+/// It has the name of a kernel of rocFFT's, for which gfxrun ships a suppression.
+extern "C" __global__ void fft_rtc_test(int* out, int far, bool writes) {
+  __shared__ int data[kGroup];
+  data[item() + (writes ? far : 0)] = 1;
+  __syncthreads();
+  out[item()] = data[item() + far];
+}
+LONE_CASE(knownHarmless) { fft_rtc_test<<<1, kGroup>>>(filled(kGroup), kGroup, Broken); }
 
 int main(int count, char** words) { return runCases(count, words); }

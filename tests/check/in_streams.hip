@@ -64,6 +64,30 @@ CASE(eventRecordedTooEarly) {
   fill<<<kGroups, kGroup, 0, streams()[1]>>>(data, 2);  // and
 }
 
+// After its first few hundred, an instruction's reads are only summed up. The sums must be exact.
+
+constexpr int kLong = 1 << 20;
+
+__global__ void readsInRows(const int* in, int* out) { out[globalItem()] = in[globalItem()]; }
+/// Reads each even element once, since 2x^2 + x permutes the numbers below a power of two.
+__global__ void readsScattered(const int* in, int* out) {
+  out[globalItem()] = in[2 * ((2U * globalItem() + 1) * globalItem() % kLong)];
+}
+
+CASE(lateInLongRead) {
+  int* data = filled(kLong + 1);
+  int* out = filled(kLong);
+  readsInRows<<<kLong / kGroup, kGroup, 0, streams()[0]>>>(data, out);          // finds stream-race
+  fill<<<1, 1, 0, streams()[1]>>>(data + (Broken ? kLong / 2 + 5 : kLong), 1);  // and
+}
+
+CASE(lateInLongGather) {
+  int* data = filled(2 * kLong);
+  int* out = filled(kLong);
+  readsScattered<<<kLong / kGroup, kGroup, 0, streams()[0]>>>(data, out);  // finds stream-race
+  fill<<<1, 1, 0, streams()[1]>>>(data + kLong + (Broken ? 6 : 7), 1);     // and
+}
+
 CASE(nullStream) {
   int* data = filled(kCount);
   const hipStream_t stream = newStream(Broken ? hipStreamNonBlocking : hipStreamDefault);

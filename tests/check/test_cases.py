@@ -1,5 +1,6 @@
 """`check --all` names each marked line of the programs that cases.h describes, and nothing else."""
 
+import itertools
 import re
 import signal
 from dataclasses import dataclass
@@ -75,6 +76,29 @@ class Cases(CheckTest):
             options = ("--all", "--gpu", "gfx1030", "--engine", "interpret", "--threads", threads)
             found = self.assert_cases("in_kernels", *options, without=["wave-size"])
             self.assertIn("the fence that is there is too narrow", found["missingAcquire"]["text"])
+
+    def test_unwritten_memory_counts_where_it_is_used(self):
+        for gpu, engine in itertools.product(("gfx90a", "gfx1030"), ("interpret", "jit")):
+            with self.subTest(gpu=gpu, engine=engine):
+                self.assert_cases("unwritten", "--all", "--gpu", gpu, "--engine", engine)
+        self.assert_cases("unwritten", "--uninitialized", "--gpu", "gfx90a", case="matrixProduct")
+
+    def test_reads_that_are_summed_up_still_race(self):
+        for case in ("lateInLongRead", "lateInLongGather"):
+            self.assert_cases("in_streams", "--all", "--gpu", "gfx1030", "--engine", "jit", case=case)
+
+    def test_a_default_suppression_is_narrow_and_can_be_turned_off(self):
+        def run(mode, *options, status=1):
+            report = self.check(
+                "--gpu", "gfx1030", *options, PROGRAMS / "in_kernels", mode, "knownHarmless", status=status
+            )
+            return sorted(finding["message"].split()[0] for finding in report["findings"]), report["suppressed"]
+
+        self.assertEqual(run("fixed", status=0), ([], 1))
+        self.assertIn("suppressed as harmless: rocFFT's idle work-items", self.result.stderr)
+        self.assertIn("no findings, 1 suppressed", self.result.stderr)
+        self.assertEqual(run("broken"), (["write"], 1))
+        self.assertEqual(run("fixed", "--no-default-suppressions"), (["read"], 0))
 
     def test_the_default_checks_pass_correct_synchronisation(self):
         report = self.check("--gpu", "gfx1030", PROGRAMS / "in_kernels", "fixed", status=0)

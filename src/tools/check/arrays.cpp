@@ -151,6 +151,10 @@ class Arrays final : public GroupCheck<LaunchArrays> {
     }
   }
 
+  bool maySumUpReads(uint64_t address) override {
+    constexpr uint64_t kPage = observe::ReadPage::kSize;
+    return address + kPage - shared.launch.codeBase >= imageSize_ + 2 * kPage;
+  }
   [[nodiscard]] Events needsInRepeats() const override { return shared.eventsToCount(); }
 
   void ldsAccess(const observe::LdsAccess& access) override {

@@ -96,7 +96,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
   void access(const Access& access) override {
     WaveOrder& wave = settled(access.wave);
     if (access.verb != Verb::Read) signal(access.wave);
-    Site& site = sites_[access.pc / 4 % sites_.size()];
+    Site& site = sites_[access.site];
     if (site.pc != access.pc) site = {access.pc};
     if (access.poll == PollKind::Spin) markFlag(access);
     if (access.verb == Verb::Read && access.poll == PollKind::None && access.scope == Scope::Wave)
@@ -112,7 +112,8 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
     }
   }
 
-  [[nodiscard]] Events needsInRepeats() const override { return Event::Barrier; }
+  bool maySumUpReads(uint64_t /*address*/) override { return true; }
+  [[nodiscard]] Events needsInRepeats() const override { return {}; }
 
   void ldsAccess(const observe::LdsAccess& access) override {
     if (access.role != observe::LdsRole::Data) waves_[access.wave].polledAtRecord = writer_.nextId();
@@ -263,16 +264,15 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
 
   void read(const Access& access, Site& site) {
     // Most of what a kernel reads it never writes, and a shadow of that would be most of the cost.
-    constexpr uint32_t kIdleReadsRecorded = 256;
-    const bool records = site.idleReads < kIdleReadsRecorded;
+    const bool records = site.idleReads < observe::kIdleReadsShown;
     site.idleReads += records ? 1 : 0;
     uint32_t own = 0;
     uint32_t harmless = 0;
     uint32_t replaceable = 0;
     for (const Run& run : access.runs) {
       writer_.forEachPart(run, records, [&](WordShadow::Part part) {
-        if (part.page.isWritten) site.idleReads = 0;
         if (part.page.isWritten) {
+          site.idleReads = 0;
           part.forEachWord([&](WordShadow::Word word) {
             const uint32_t id = word.overlapping(word.write);
             if (id == 0 || id == harmless || id == WordShadow::kSeveralWriters) return;
@@ -284,7 +284,6 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
           });
         }
         if (own == 0) own = recordFor(access, site);
-        if (part.fillIfEmpty(&WordShadow::Page::reads, own)) return;
         // Of two reads that nothing orders, the earlier stays: this wave's own write cannot race with this one.
         part.forEachWord([&](WordShadow::Word word) {
           const uint32_t id = word.overlapping(word.read);
@@ -307,11 +306,17 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
     const Use use = useOf(access);
     uint32_t harmlessWrite = own;
     uint32_t harmlessRead = 0;
+    // Otherwise it depends on each word's value whether this is a race.
+    const auto isAfterAll = [&](WordShadow::Word line) {
+      return std::ranges::all_of(std::array{line.write >> 4, line.read >> 4}, [&](uint32_t id) {
+        return id == 0 || (id != WordShadow::kFlag && isOrdered(id, shared.shadow.record(id), access));
+      });
+    };
     for (const Run& run : access.runs) {
       writer_.forEachPart(run, true, [&](WordShadow::Part part) {
-        part.page.isWritten = true;
-        if (part.isEmpty(&WordShadow::Page::reads) && part.fillIfEmpty(&WordShadow::Page::writes, own)) return;
-        part.forEachWord([&](WordShadow::Word word) {
+        if (!part.page.isWritten) part.page.isWritten = true;
+        part.forEachWord(isAfterAll, [&](WordShadow::Word word) {
+          if ((word.write | word.read) == 0) return word.set(word.write, own);
           if (word.overlapping(word.read) == WordShadow::kFlag) return;
           uint32_t next = own;
           if (const uint32_t id = word.overlapping(word.write); id == WordShadow::kSeveralWriters) {

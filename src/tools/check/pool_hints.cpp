@@ -170,10 +170,14 @@ class GroupSpans final : public GroupCheck<LaunchSpans> {
   }
 
   void access(const observe::Access& access) override {
-    Span*& known = recent_[access.pc / 4 % recent_.size()];
+    Span*& known = recent_[access.site % recent_.size()];
     if (known == nullptr || known->pc != access.pc) known = &byPc_[access.pc];
     for (const observe::Run& run : access.runs)
       known->add({{run.address, run.end()}, run.bytes, access.pc, access.verb != Verb::Read});
+  }
+  bool maySumUpReads(uint64_t /*address*/) override { return true; }
+  void readTotal(const observe::ReadTotal& total) override {
+    byPc_[total.pc].add({total.range, total.bytes, total.pc});
   }
 
  private:

@@ -97,6 +97,8 @@ class Residency final : public GroupCheck<FullCard> {
       shared.noteWrite(access, *group);
   }
 
+  bool maySumUpReads(uint64_t /*address*/) override { return true; }
+
   void endGroup() override {
     if (shared.isOpen() && shared.isFirst(group->number)) shared.noteEnd();
   }

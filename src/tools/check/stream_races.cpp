@@ -158,7 +158,7 @@ class StreamRaces final : public observe::Observer, HostFaultHandler {
 
   void record(RunningOperation& running) {
     Operation& operation = *running.operation;
-    if (!running.footprint.pages(Touch::Spin).empty()) {
+    if (!running.footprint.blocks(Touch::Spin).empty()) {
       // The flag that it waited for may have come from work that has not ended, or from the host.
       for (const auto& [id, other] : running_) operation.position.clock.join(other.operation->position.clock);
       if (running.spins) operation.position.clock.join(order_.host());

@@ -1,11 +1,12 @@
 #include "tools/check/word_shadow.h"
 
-#include <cstring>
+#include <algorithm>
+#include <thread>
 
 namespace gfxrun::check {
 namespace {
 
-/// What ended launches have left. Memory that is fresh from the system would cost a page fault for each 2 KB shadowed.
+/// What ended launches have left. Memory that is fresh from the system would cost a page fault at each first touch.
 template <typename T>
 class Spares {
  public:
@@ -37,7 +38,8 @@ class Spares {
 }  // namespace
 
 WordShadow::~WordShadow() {
-  Spares<Page>::keep(pages_);
+  Spares<Slab>::keep(slabs_);
+  Spares<PageWords>::keep(words_);
   Spares<Chunk>::keep(std::span(chunks_).subspan(1, chunkCount_ - 1));
 }
 
@@ -46,13 +48,28 @@ WordShadow::Region& WordShadow::regionOf(uint64_t key) {
   return regions_[key];
 }
 
-WordShadow::Page* WordShadow::create(std::atomic<Page*>& slot) {
-  std::unique_ptr<Page> fresh = Spares<Page>::take();
-  std::memset(fresh.get(), 0, sizeof(Page));
-  Page* none = nullptr;
-  slot.compare_exchange_strong(none, fresh.get());
-  const std::lock_guard lock(mutex_);
-  pages_.push_back(std::move(fresh));
+void WordShadow::split(Page& page, unsigned line) {
+  const std::atomic_ref isSplitting(page.isSplitting);
+  const std::atomic_ref splitLines(page.splitLines);
+  while (isSplitting.exchange(1, std::memory_order_acquire) != 0) std::this_thread::yield();
+  if (page.words == nullptr) {
+    const std::lock_guard lock(mutex_);
+    page.words = words_.emplace_back(Spares<PageWords>::take()).get();
+  }
+  if (const uint64_t known = splitLines.load(std::memory_order_relaxed); (known >> line & 1) == 0) {
+    std::fill_n(&(*page.words)[line * kLineSize / 4], kLineSize / 4, page.lines[line]);
+    splitLines.store(known | uint64_t{1} << line, std::memory_order_release);
+  }
+  isSplitting.store(0, std::memory_order_release);
+}
+
+WordShadow::Page* WordShadow::Writer::create(std::atomic<Page*>& slot) {
+  if (freePages_.empty()) {
+    const std::lock_guard lock(shadow_.mutex_);
+    freePages_ = *shadow_.slabs_.emplace_back(Spares<Slab>::take());
+  }
+  freePages_.front() = {};
+  if (Page* none = nullptr; slot.compare_exchange_strong(none, freePages_.data())) freePages_ = freePages_.subspan(1);
   return slot;
 }
 

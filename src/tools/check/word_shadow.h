@@ -12,8 +12,9 @@
 
 namespace gfxrun::check {
 
-/// For each word of global memory that one launch has touched, its last write and one read. That takes twice the memory
-/// itself. Threads update it without locks: where two do so at once, the program's waves race too.
+/// For each word of global memory that one launch has touched, its last write and one read. The words of a line share
+/// those until an access tells them apart. Threads update it without locks: where two do so at once, the program's
+/// waves race too.
 class WordShadow {
  public:
   /// The accesses that one wave makes with one instruction between two points of synchronisation.
@@ -53,14 +54,24 @@ class WordShadow {
   static constexpr uint32_t kFlag = kSeveralWriters;
   static constexpr uint64_t kPageSize = 4096;
 
+  static constexpr uint64_t kLineSize = 64;
+
   /// A cell is a record's id above four bits, which tell the bytes that it touched.
-  using Cells = std::array<uint32_t, kPageSize / 4>;
+  struct Cells {
+    uint32_t write;
+    uint32_t read;
+  };
+  using PageWords = std::array<Cells, kPageSize / 4>;
+  /// Zeros stand for a page that nothing has touched.
   struct Page {
-    Cells writes;
-    Cells reads;
+    std::array<Cells, kPageSize / kLineSize> lines;
+    PageWords* words;
+    uint64_t splitLines;  ///< Those whose cells are in `words`.
+    uint32_t isSplitting;
     bool isWritten;
   };
 
+  /// One word, or all those of a line.
   struct Word {
     /// The cell's record if that touched any of these bytes, else zero.
     [[nodiscard]] uint32_t overlapping(uint32_t cell) const { return (cell & bytes) != 0 ? cell >> 4 : 0; }
@@ -74,28 +85,32 @@ class WordShadow {
 
   /// The bytes of a run that lie in one page.
   struct Part {
-    template <typename Visit>
-    void forEachWord(Visit visit) const {
-      for (uint64_t word = first & -uint64_t{4}; word < end; word += 4) {
-        const uint32_t bytes = 0xfU << (std::max(word, first) - word) & 0xfU >> (word + 4 - std::min(word + 4, end));
-        visit(Word{word, bytes, page.writes[word % kPageSize / 4], page.reads[word % kPageSize / 4]});
+    /// Visits a whole line at once if its words are alike, and `takesLine(word)` agrees.
+    template <typename TakesLine, typename Visit>
+    void forEachWord(TakesLine takesLine, Visit visit) const {
+      for (uint64_t line = first & -kLineSize; line < end; line += kLineSize) {
+        const unsigned index = line % kPageSize / kLineSize;
+        if ((std::atomic_ref(page.splitLines).load(std::memory_order_acquire) >> index & 1) == 0) {
+          const Word whole{line, 0xf, page.lines[index].write, page.lines[index].read};
+          if (line >= first && line + kLineSize <= end && takesLine(whole)) {
+            visit(whole);
+            continue;
+          }
+          shadow.split(page, index);
+        }
+        for (uint64_t word = std::max(line, first & -uint64_t{4}); word < std::min(line + kLineSize, end); word += 4) {
+          const uint32_t bytes = 0xfU << (std::max(word, first) - word) & 0xfU >> (word + 4 - std::min(word + 4, end));
+          Cells& cells = (*page.words)[word % kPageSize / 4];
+          visit(Word{word, bytes, cells.write, cells.read});
+        }
       }
     }
-    // These are the short ways, for whole words that nothing has touched.
-    [[nodiscard]] bool isEmpty(Cells Page::* cells) const {
-      uint32_t any = (first | end) % 4;
-      for (const uint32_t cell : of(cells)) any |= cell;
-      return any == 0;
-    }
-    [[nodiscard]] bool fillIfEmpty(Cells Page::* cells, uint32_t id) const {
-      if (!isEmpty(cells)) return false;
-      std::ranges::fill(of(cells), id == 0 ? 0 : id << 4 | 0xf);
-      return true;
-    }
-    [[nodiscard]] std::span<uint32_t> of(Cells Page::* cells) const {
-      return {&(page.*cells)[first % kPageSize / 4], (end - first) / 4};
+    template <typename Visit>
+    void forEachWord(Visit visit) const {
+      forEachWord([](Word /*line*/) { return true; }, visit);
     }
 
+    WordShadow& shadow;
     Page& page;
     uint64_t first;
     uint64_t end;
@@ -125,15 +140,18 @@ class WordShadow {
         if (region == nullptr || key != first / kRegionSize) region = &shadow_.regionOf(key = first / kRegionSize);
         std::atomic<Page*>& slot = (*region)[first % kRegionSize / kPageSize];
         Page* page = slot.load(std::memory_order_acquire);
-        if (page == nullptr && creates) page = shadow_.create(slot);
-        if (page != nullptr) visit(Part{*page, first, std::min(run.end(), (first | (kPageSize - 1)) + 1)});
+        if (page == nullptr && creates) page = create(slot);
+        if (page != nullptr) visit(Part{shadow_, *page, first, std::min(run.end(), (first | (kPageSize - 1)) + 1)});
       }
     }
 
    private:
+    Page* create(std::atomic<Page*>& slot);
+
     WordShadow& shadow_;
+    std::span<Page> freePages_;
     uint32_t next_ = 0;
-    std::array<std::pair<uint64_t, Region*>, 61> regions_{};
+    std::array<std::pair<uint64_t, Region*>, 64> regions_{};
   };
 
   WordShadow() = default;
@@ -145,13 +163,15 @@ class WordShadow {
 
  private:
   using Chunk = std::array<Record, kChunkRecords>;
+  using Slab = std::array<Page, 32>;
 
   Region& regionOf(uint64_t key);
-  Page* create(std::atomic<Page*>& slot);
+  void split(Page& page, unsigned line);
 
   std::mutex mutex_;
   std::unordered_map<uint64_t, Region> regions_;
-  std::vector<std::unique_ptr<Page>> pages_;
+  std::vector<std::unique_ptr<Slab>> slabs_;
+  std::vector<std::unique_ptr<PageWords>> words_;
   std::array<std::unique_ptr<Chunk>, 4096> chunks_;
   uint32_t chunkCount_ = 1;  ///< No record has the id zero.
 };

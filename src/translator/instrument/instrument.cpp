@@ -128,6 +128,66 @@ void watchPolls(Function& function, const Polls& polls) {
   });
 }
 
+/// Lets the engine tell later, from a count, that a barrier lies between two accesses.
+void countBarriers(Function& function) {
+  rebuild(function, [](Expr e) {
+    if (!isBarrier(e.inst())) return Expr{};
+    const Expr barrier = e.with(e.builder().reemit(e.value()));
+    emitWatch({WatchKind::Passed}, e.literal(Type::B1, 1), std::array{e.literal(Type::B32, 0)});
+    return barrier;
+  });
+}
+
+/// Compilers put waits and invalidations around every barrier. Those order nothing between groups unless the kernel
+/// can read a flag.
+void dropIdleFences(Function& function, const Polls& polls) {
+  const auto is = [&](Value value, Service service) {
+    return function[value].op == Op::Service && static_cast<Service>(function[value].imm) == service;
+  };
+  const auto mayReadFlag = [&](Value value) {
+    if (!accessesMemory(function[value].op)) return is(value, Service::GridBarrier);
+    const MemoryAccess access = function.access(value);
+    return access.space == Space::Registers ||
+           (access.space < Space::Lds && access.isCoherent() && function[value].op != Op::Store);
+  };
+  if (!polls.empty() || std::ranges::any_of(function.blocks, [&](const Block& block) {
+        return std::ranges::any_of(block.body, mayReadFlag);
+      }))
+    return;
+  for (Block& block : function.blocks) {
+    std::erase_if(block.body, [&](Value value) {
+      return is(value, Service::Release) ||
+             (is(value, Service::Acquire) &&
+              function.constantOf(function.operand(value, 0)) < static_cast<uint64_t>(Scope::Device));
+    });
+  }
+}
+
+/// Drops the watches whose answers nothing needs, such as those of floats that are only compared.
+void dropIdleQuestions(Function& function) {
+  const auto asks = [&](Value value) {
+    return function[value].op == Op::Atomic && function.access(value).space == Space::Watch;
+  };
+  std::vector<bool> isNeeded(function.insts.size());
+  std::vector<Value> pending;
+  for (const Block& block : function.blocks) {
+    std::ranges::copy_if(block.body, std::back_inserter(pending),
+                         [&](Value value) { return hasEffect(function[value].op) && !asks(value); });
+    if (block.end.exit == Exit::Branch) pending.push_back(block.end.condition);
+  }
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (isNeeded[indexOf(value)]) continue;
+    isNeeded[indexOf(value)] = true;
+    pending.insert(pending.end(), function.operands(value).begin(), function.operands(value).end());
+  }
+  for (Block& block : function.blocks) {
+    for (auto* list : {&block.phis, &block.body})
+      std::erase_if(*list, [&](Value value) { return !isNeeded[indexOf(value)]; });
+  }
+}
+
 /// Adds a Yield to every loop.
 void watchLoops(Function& function) {
   const Value operand = function.constant(Type::B64, kOnlyPolls);
@@ -146,14 +206,14 @@ void watchLoops(Function& function) {
 }  // namespace
 
 Expr emitWatch(observe::Watch watch, Expr mask, std::span<const Expr> words, Expr address) {
-  const bool answers = watch.kind == observe::WatchKind::Special || watch.kind == observe::WatchKind::Loaded;
+  const bool answers = watch.answers();
   const Value zero = mask.function().constant(Type::B32, 0);
   std::vector operands{mask.value(), address ? address.value() : zero, mask.function().constant(Type::B64, 0), zero};
   for (const Expr word : words) operands.push_back(word.value());
   const MemoryAccess access{std::bit_cast<int32_t>(watch), static_cast<uint8_t>(4 * words.size()), Space::Watch,
                             answers ? AtomicOp::Swap : AtomicOp::None};
   const Expr result = mask.with(mask.builder().emit(answers ? Op::Atomic : Op::Store, operands, access.encode()));
-  return answers ? select(mask, extract(result, 0), 0) : Expr{};
+  return answers ? extract(result, 0) : Expr{};
 }
 
 std::pair<Expr, Expr> flatAddress(Expr access, unsigned word) {
@@ -171,9 +231,14 @@ void instrument(Function& function, observe::Events events) {
   if (events.has(Event::ExactLoads)) trimLoads(function);
   const Polls polls = events.has(Event::Poll) ? findPolls(function) : Polls{};
   function.traits.groupsRepeat = events.has(Event::Poll) && groupsRepeat(function, polls);
+  if (events.has(Event::Fence) && events.has(Event::Poll)) dropIdleFences(function, polls);
   if (events.has(Event::LdsAccess)) LdsWatcher(function, polls).run();
   watchPolls(function, polls);
+  if (function.traits.groupsRepeat && events.has(Event::Barrier) && events.has(Event::GlobalAccess))
+    countBarriers(function);
+  if (events.has(Event::Taint)) watchTaint(function);
   if (events.has(Event::SpecialFloat)) watchFloats(function);
+  if (events.has(Event::Taint) || events.has(Event::SpecialFloat)) dropIdleQuestions(function);
   if (events.has(Event::Loop)) watchLoops(function);
 }
 

@@ -19,6 +19,7 @@ void instrument(ir::Function& function, observe::Events events);
 using Polls = std::map<ir::Value, observe::PollKind>;
 Polls findPolls(const ir::Function& function);
 void watchFloats(ir::Function& function);
+void watchTaint(ir::Function& function);
 /// The value for ir::Traits::groupsRepeat.
 bool groupsRepeat(const ir::Function& function, const Polls& polls);
 void watchLostLanes(ir::Function& function);

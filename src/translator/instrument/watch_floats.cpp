@@ -181,11 +181,7 @@ class FloatWatcher {
       for (unsigned index = 0; index < count; ++index) operands.push_back(e[index]);
     }
     const Expr result = e.op() == Op::F16FromF32 ? apply(Op::F32FromF16, e) : e;
-    // Most NaNs only come from an operand, and those need no call.
-    Expr inherited = originOf(operands[0]);
-    for (const Expr operand : std::span(operands).subspan(1)) inherited = maxU(inherited, originOf(operand));
-    const Expr inherits = geU(inherited, observe::kLoadedNanOrigin) & apply(Op::FUnordered, result, result);
-    return select(inherits, inherited, special(isSpecial(result) & ~inherits, result, operands));
+    return special(isSpecial(result), result, operands);
   }
 
   /// Any lane's operands may reach any lane's result, so one origin stands for all of them.

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "engine/cpu/runtime/traffic.h"
@@ -37,11 +39,30 @@ void forgetRanges(Wave& wave) { std::fill_n(wave.ranges, abi::kRangesPerKernel, 
   return outside == 0;
 }
 
+/// From the lowest byte that the lanes touch to the highest.
+[[gnu::target_clones("avx512f", "avx2", "default")]] observe::AddressRange reachOf(const uint64_t* addresses,
+                                                                                   uint64_t mask, unsigned lanes,
+                                                                                   ir::MemoryAccess access) {
+  uint64_t lowest = ~uint64_t{0};
+  uint64_t highest = 0;
+  for (uint64_t lane = 0; lane < lanes; ++lane) {
+    const uint64_t on = -(mask >> lane & 1);
+    lowest = std::min(lowest, (addresses[lane] + access.offset) | ~on);
+    highest = std::max(highest, (addresses[lane] + access.offset) & on);
+  }
+  return {lowest, highest + access.bytes};
+}
+
 [[gnu::target_clones("avx2", "default")]] bool areEvenlySpaced(const uint64_t* addresses, unsigned lanes,
                                                                uint64_t step) {
   uint64_t differences = 0;
   for (uint64_t lane = 0; lane < lanes; ++lane) differences |= addresses[lane] - addresses[0] - lane * step;
   return differences == 0;
+}
+
+[[gnu::target_clones("avx512f", "avx2", "default")]] void clearOtherLanes(uint32_t* words, uint64_t mask,
+                                                                          unsigned lanes) {
+  for (uint64_t lane = 0; lane < lanes; ++lane) words[lane] &= -(mask >> lane & 1);
 }
 
 /// The sum of the active lanes' words, each multiplied by an odd number that looks random.
@@ -65,7 +86,7 @@ void forgetRanges(Wave& wave) { std::fill_n(wave.ranges, abi::kRangesPerKernel, 
 }  // namespace
 
 ObservedGroup::ObservedGroup(Group& group, std::span<const std::unique_ptr<observe::LaunchObserver>> launch,
-                             uint32_t scratchSize)
+                             uint32_t scratchSize, WrittenBlocks& written)
     : group_(group), scratchSize_(scratchSize) {
   for (const auto& watcher : launch) {
     std::unique_ptr<GroupObserver> observer = watcher->makeGroupObserver();
@@ -77,6 +98,7 @@ ObservedGroup::ObservedGroup(Group& group, std::span<const std::unique_ptr<obser
     }
     all_.push_back(std::move(observer));
   }
+  summed_.emplace(written, observersOf(Event::GlobalAccess));
 }
 
 void ObservedGroup::chooseEvents() {
@@ -96,7 +118,10 @@ void ObservedGroup::begin() {
   for (const auto& wave : std::span(group_.waves).first(group_.attachedWaves)) {
     wave->access = onAccess;
     wave->show = onShow;
+    wave->sumUp = onSumUp;
+    wave->barriersPassed = 0;
     wave->showsLds = showsLds_;
+    wave->hasTaint = &hasTaint_;
     wave->service = onService;
     for (GroupObserver* observer : observersOf(Event::Counts)) wave->counters = observer->counters();
     wave->knownTraffic = knownTraffic.data();
@@ -105,8 +130,10 @@ void ObservedGroup::begin() {
   // What observers allow holds for one launch, and each form of the kernel numbers its instructions in its own way.
   if (std::exchange(rangesOwner_, group_.executable) != group_.executable) forgetRanges(*group_.waves[0]);
   const GroupLayout& layout = *group_.layout;
-  shown_ = {group_.id,       layout.size,         group_.number, static_cast<unsigned>(layout.waves.size()),
-            layout.waveSize, group_.waves[0]->lds};
+  shown_ = {group_.id,       layout.size,          group_.number, static_cast<unsigned>(layout.waves.size()),
+            layout.waveSize, group_.waves[0]->lds, &hasTaint_};
+  hasTaint_ = false;
+  barriers_ = 0;
   running_ = true;
   for (const auto& observer : all_) observer->beginGroup(shown_);
 }
@@ -126,11 +153,12 @@ void ObservedGroup::fault(Wave& wave, const WaveFault& fault, unsigned lane) {
 void ObservedGroup::onAccess(abi::WaveContext* context, ir::MemoryAccess access, abi::AccessSite site, uint64_t mask,
                              const void* addresses, uint32_t* data) {
   context->lastTraffic = 0;
-  if (mask == 0 || access.space == Space::Lds || access.space == Space::Registers)
-    return accessMemory(context, access, site, mask, addresses, data);
   Wave& wave = Wave::of(context);
   ObservedGroup& self = *wave.group.observed;
-  if (access.space == Space::Watch) return self.watch(wave, {access, site, addresses, data}, mask);
+  if (access.space == Space::Watch && (mask != 0 || site.op == Op::Atomic))
+    return self.watch(wave, {access, site, addresses, data}, mask);
+  if (mask == 0 || access.space == Space::Lds || access.space == Space::Registers)
+    return accessMemory(context, access, site, mask, addresses, data);
   self.access(wave, {access, site, addresses, data}, site.perLane ? mask : mask & -mask);
 }
 
@@ -139,12 +167,49 @@ void ObservedGroup::onShow(abi::WaveContext* context, ir::MemoryAccess access, a
   if (mask == 0) return;
   Wave& wave = Wave::of(context);
   ObservedGroup& self = *wave.group.observed;
-  observe::Access shown = self.describe(wave, {access, site, nullptr, data});
-  shown.runs = site.perLane ? self.activeParts(runs, mask) : std::span(runs, 1);
-  for (GroupObserver* observer : self.observersOf(Event::GlobalAccess)) observer->access(shown);
+  const Request request{access, site, nullptr, data};
+  const std::span<const Run> active = site.perLane ? self.activeParts(runs, mask) : std::span(runs, 1);
+  // The observers' work keeps the processor from seeing the access coming.
+  for (const Run& run : active) __builtin_prefetch(reinterpret_cast<const void*>(run.address));
+  if (self.mayBeSummed(wave, request) && self.summed_->add(site, active)) return;
+  observe::Access shown = self.describe(wave, request);
+  shown.runs = active;
+  self.showToAll(wave, shown);
 }
 
-std::span<const Run> ObservedGroup::activeParts(const Run* runs, uint64_t mask) {
+uint64_t ObservedGroup::onSumUp(abi::WaveContext* context, ir::MemoryAccess access, abi::AccessSite site, uint64_t mask,
+                                const uint64_t* addresses) {
+  Wave& wave = Wave::of(context);
+  ObservedGroup& self = *wave.group.observed;
+  if (mask == 0) return 1;
+  const abi::Range known = wave.ranges[site.range];
+  const observe::AddressRange reach = reachOf(addresses, mask, self.shown_.waveSize, access);
+  return reach.first >= known.first && reach.end <= known.end && reach.first < reach.end &&
+         self.mayBeSummed(wave, {access, site, addresses, nullptr}) &&
+         self.summed_->add(site, addresses, mask, access, reach);
+}
+
+void ObservedGroup::catchUpWith(const Wave& wave) {
+  if (showsBarriers_ || wave.barriersPassed <= barriers_) return;
+  barriers_ = wave.barriersPassed;
+  for (GroupObserver* observer : observersOf(Event::Barrier)) observer->passBarrier();
+}
+
+inline bool ObservedGroup::mayBeSummed(Wave& wave, const Request& request) const {
+  return request.site.op == Op::Load && !request.access.isCoherent() && polls_[numberOf(wave)].pc != request.site.pc &&
+         (synchronisingWaves_ >> numberOf(wave) & 1) == 0;
+}
+
+void ObservedGroup::showToAll(Wave& wave, const observe::Access& access) {
+  catchUpWith(wave);
+  if (access.verb != Verb::Read && !observersOf(Event::GlobalAccess).empty()) summed_->noteWrite(access.runs);
+  const bool synchronises = access.scope != ir::Scope::Wave || access.poll != observe::PollKind::None;
+  synchronisingWaves_ = (synchronisingWaves_ & ~(1U << access.wave)) | (synchronises ? 1U << access.wave : 0);
+  for (GroupObserver* observer : observersOf(access.verb == Verb::Atomic ? Event::GlobalAtomic : Event::GlobalAccess))
+    observer->access(access);
+}
+
+[[gnu::always_inline]] inline std::span<const Run> ObservedGroup::activeParts(const Run* runs, uint64_t mask) {
   size_t count = 0;
   if (mask == ~uint64_t{0} >> (64 - shown_.waveSize)) {
     while (runs[count].lanes != 0) ++count;
@@ -157,7 +222,7 @@ std::span<const Run> ObservedGroup::activeParts(const Run* runs, uint64_t mask) 
       const auto first = static_cast<uint8_t>(std::countr_zero(left));
       const auto lanes = static_cast<uint8_t>(std::countr_one(left >> first));
       const auto bytes = static_cast<uint16_t>(run->step != 0 ? lanes * run->step : run->bytes);
-      runs_[count++] = {run->addressOf(first), bytes, first, lanes, run->step};
+      runs_[count++] = {run->addressOf(first), bytes, first, lanes, run->step, run->firstWord};
     }
   }
   return {runs_.data(), count};
@@ -195,7 +260,9 @@ void ObservedGroup::watch(Wave& running, const Request& request, uint64_t mask) 
                       data,
                       {reinterpret_cast<const observe::LdsPart*>(data + lanes), what.count},
                       data + 2 * lanes});
+    case WatchKind::Passed: ++running.barriersPassed; return;
     case WatchKind::Poll:
+      catchUpWith(running);
       polls_[wave] = {pc, static_cast<observe::PollKind>(what.detail)};
       for (GroupObserver* observer : observersOf(Event::Poll))
         observer->poll({pc, wave, polls_[wave].kind, mask, data, data + lanes});
@@ -214,12 +281,37 @@ void ObservedGroup::watch(Wave& running, const Request& request, uint64_t mask) 
     case WatchKind::Special:
     case WatchKind::Loaded:
     case WatchKind::Stored:
-      for (; mask != 0; mask &= mask - 1) {
-        const unsigned lane = std::countr_zero(mask);
+      for (uint64_t left = mask; left != 0; left &= left - 1) {
+        const unsigned lane = std::countr_zero(left);
         for (GroupObserver* observer : observersOf(Event::SpecialFloat))
           observer->specialFloat({what, pc, wave, lane, data + lane, lanes});
       }
+      if (what.answers()) clearOtherLanes(data, mask, lanes);
+      return;
+    case WatchKind::TaintLoad:
+    case WatchKind::TaintStore:
+    case WatchKind::TaintUse: return watchTaint(running, request, mask);
   }
+}
+
+void ObservedGroup::watchTaint(Wave& wave, const Request& request, uint64_t mask) {
+  const auto what = observe::Watch::of(request.access);
+  const unsigned lanes = shown_.waveSize;
+  uint32_t* data = request.data;
+  if (!hasTaint_ || mask == 0) {
+    if (what.kind == WatchKind::TaintLoad) std::fill_n(data, 2 * observe::Taint::kMostWords, 0);
+    return;
+  }
+  observe::Taint taint{request.site.pc, numberOf(wave), mask, data[0], what.count};
+  if (request.access.words() > 1) std::tie(taint.low, taint.high) = std::pair(data + lanes, data + 2 * lanes);
+  for (unsigned word = 3; word < request.access.words(); ++word)
+    taint.lanes[(word - 3) / 2] |= uint64_t{data[word * lanes]} << (word - 3) % 2 * 32;
+  for (GroupObserver* observer : observersOf(Event::Taint)) {
+    if (what.kind == WatchKind::TaintLoad) observer->taintLoad(taint);
+    if (what.kind == WatchKind::TaintStore) observer->taintStore(taint);
+    if (what.kind == WatchKind::TaintUse) observer->taintUse(taint);
+  }
+  if (what.kind == WatchKind::TaintLoad) std::memcpy(data, taint.lanes.data(), sizeof taint.lanes);
 }
 
 void ObservedGroup::access(Wave& wave, const Request& request, uint64_t mask) {
@@ -261,6 +353,8 @@ observe::Access ObservedGroup::describe(Wave& wave, const Request& request) cons
   return {.pc = request.site.pc,
           .offset = request.access.offset,
           .wave = numberOf(wave),
+          .site = request.site.range,
+          .bytes = request.access.bytes,
           .verb = verbOf(request.site.op),
           .scalar = !request.site.perLane,
           .atomic = request.access.atomic,
@@ -319,9 +413,10 @@ uint64_t ObservedGroup::showGlobal(Wave& wave, const Request& request, uint64_t 
     }
     allowed = access.allowed;
   }
-  if (access.runs.empty()) return access.refusedLanes;
-  for (GroupObserver* observer : observersOf(access.verb == Verb::Atomic ? Event::GlobalAtomic : Event::GlobalAccess))
-    observer->access(access);
+  if (access.runs.empty() || observersOf(Event::GlobalAtomic).empty()) return access.refusedLanes;
+  if (observersOf(Event::GlobalAccess).empty() || !mayBeSummed(wave, request) ||
+      !summed_->add(request.site, access.runs))
+    showToAll(wave, access);
   return access.refusedLanes;
 }
 
@@ -364,6 +459,7 @@ uint64_t ObservedGroup::onService(abi::WaveContext* context, Service service, ui
 
 uint64_t ObservedGroup::service(Wave& wave, Service service, uint64_t operand, uint32_t pc) {
   const unsigned number = numberOf(wave);
+  if (service != Service::Barrier) catchUpWith(wave);
   switch (service) {
     case Service::Barrier: {
       if (!showsBarriers_) return enterService(&wave, service, operand, pc);

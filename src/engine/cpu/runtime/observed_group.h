@@ -3,9 +3,11 @@
 #include <array>
 #include <bit>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "engine/cpu/runtime/observed_reads.h"
 #include "engine/cpu/schedule/wave.h"
 #include "observe/group_observer.h"
 
@@ -15,7 +17,11 @@ namespace gfxrun::engine {
 class ObservedGroup {
  public:
   /// `scratchSize` is exact, where the engine's is rounded up.
-  ObservedGroup(Group& group, std::span<const std::unique_ptr<observe::LaunchObserver>> launch, uint32_t scratchSize);
+  ObservedGroup(Group& group, std::span<const std::unique_ptr<observe::LaunchObserver>> launch, uint32_t scratchSize,
+                WrittenBlocks& written);
+  ObservedGroup(const ObservedGroup&) = delete;
+  ObservedGroup& operator=(const ObservedGroup&) = delete;
+  ~ObservedGroup() { summed_->finish(); }
 
   void begin();
   void end();
@@ -41,15 +47,22 @@ class ObservedGroup {
                        const void* addresses, uint32_t* data);
   static void onShow(abi::WaveContext* context, ir::MemoryAccess access, abi::AccessSite site, uint64_t mask,
                      const observe::Run* runs, uint32_t* data);
+  static uint64_t onSumUp(abi::WaveContext* context, ir::MemoryAccess access, abi::AccessSite site, uint64_t mask,
+                          const uint64_t* addresses);
   static uint64_t onService(abi::WaveContext* context, ir::Service service, uint64_t operand, uint32_t pc);
 
   Observers& observersOf(observe::Event event) { return byEvent_[std::countr_zero(static_cast<unsigned>(event))]; }
   void chooseEvents();
   void watch(Wave& running, const Request& request, uint64_t mask);
+  void watchTaint(Wave& wave, const Request& request, uint64_t mask);
   void access(Wave& wave, const Request& request, uint64_t mask);
   [[nodiscard]] observe::Access describe(Wave& wave, const Request& request) const;
   std::span<const observe::Run> findRuns(const Wave& wave, const Request& request, uint64_t mask, bool inScratch);
   std::span<const observe::Run> activeParts(const observe::Run* runs, uint64_t mask);
+  [[nodiscard]] bool mayBeSummed(Wave& wave, const Request& request) const;
+  void showToAll(Wave& wave, const observe::Access& access);
+  /// Tells of the barriers that the wave has passed unseen.
+  void catchUpWith(const Wave& wave);
   /// These return the lanes that were refused.
   uint64_t showGlobal(Wave& wave, const Request& request, uint64_t mask, observe::AddressRange& allowed);
   uint64_t showScratch(Wave& wave, const Request& request, uint64_t mask);
@@ -61,12 +74,15 @@ class ObservedGroup {
   const uint32_t scratchSize_;
   std::vector<std::unique_ptr<observe::GroupObserver>> all_;
   std::array<Observers, 16> byEvent_;
+  std::optional<SummedReads> summed_;
+  uint32_t synchronisingWaves_ = 0;  ///< Their last access may have been to a flag, so observers must see the next.
   observe::Group shown_;
   const Executable* rangesOwner_ = nullptr;
   const GroupLayout* lastLayout_ = nullptr;
   bool showsLds_ = true;
   bool showsBarriers_ = true;
   bool running_ = false;
+  bool hasTaint_ = false;
   uint64_t barriers_ = 0;
   std::array<LastPoll, observe::kMostWavesInGroup> polls_{};
   Runs runs_;

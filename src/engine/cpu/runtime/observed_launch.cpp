@@ -35,7 +35,7 @@ ObservedLaunch::~ObservedLaunch() = default;  // The groups go first, as the mem
 
 void ObservedLaunch::beginGroup(Group& group) {
   if (group.observed == nullptr) {
-    auto fresh = std::make_unique<ObservedGroup>(group, observers_, scratchSize);
+    auto fresh = std::make_unique<ObservedGroup>(group, observers_, scratchSize, written_);
     const std::lock_guard lock(mutex_);
     group.observed = groups_.emplace_back(std::move(fresh)).get();
   }

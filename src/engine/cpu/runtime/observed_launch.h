@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "engine/cpu/runtime/observed_reads.h"
 #include "engine/cpu/schedule/tiers.h"
 #include "observe/group_observer.h"
 
@@ -34,6 +35,7 @@ class ObservedLaunch final : public observe::Launch {
  private:
   const Dispatch& dispatch_;
   std::vector<std::unique_ptr<observe::LaunchObserver>> observers_;
+  WrittenBlocks written_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<ObservedGroup>> groups_;
 };

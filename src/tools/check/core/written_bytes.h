@@ -28,19 +28,31 @@ class WrittenBytes {
 
   void mark(uint64_t offset, uint64_t bytes);
   void forget(uint64_t offset, uint64_t bytes);
-  [[nodiscard]] bool hasAll(uint64_t offset, uint64_t bytes) const;
+  [[nodiscard]] bool hasAll(uint64_t offset, uint64_t bytes) const {
+    const bool isInOnePage = offset % kPageBytes + bytes <= kPageBytes && offset < size_;
+    return (isInOnePage && (wholePagesAt(offset) & bitOfPage(offset)) != 0) || hasAllBits(offset, bytes);
+  }
 
  private:
-  static constexpr uint64_t kChunkBytes = 256 << 10;
+  static constexpr uint64_t kPageBytes = 4096;
+  static constexpr uint64_t kChunkBytes = 64 * kPageBytes;
   static constexpr uint64_t kChunkWords = kChunkBytes / 64;
   using Word = std::atomic<uint64_t>;
 
+  struct Chunk {
+    std::atomic<Word*> bits;
+    mutable Word wholePages;  ///< Those known to be all written, which spares a look at their bits.
+  };
+
+  [[nodiscard]] Word& wholePagesAt(uint64_t offset) const { return chunks_[offset / kChunkBytes].wholePages; }
+  static uint64_t bitOfPage(uint64_t offset) { return uint64_t{1} << offset / kPageBytes % 64; }
+  [[nodiscard]] bool hasAllBits(uint64_t offset, uint64_t bytes) const;
   /// Null if its chunk does not exist.
   [[nodiscard]] Word* find(uint64_t word) const;
   Word& make(uint64_t word);
 
   uint64_t size_;
-  std::vector<std::atomic<Word*>> chunks_;
+  std::vector<Chunk> chunks_;
 };
 
 }  // namespace gfxrun::check

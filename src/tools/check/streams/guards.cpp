@@ -44,9 +44,12 @@ void Guards::add(Footprint& footprint, Stamp stamp, const Allocations& allocatio
   for (const Touch touch : {Touch::Read, Touch::CoherentRead, Touch::Write, Touch::Atomic}) {
     std::vector<uint64_t> pages;
     Allocations::Shared allocation;
-    for (const auto& [page, bytes] : footprint.pages(touch)) {
-      if (!allocation || !allocation->holds(page)) allocation = allocations.live(page);
-      if (allocation && !allocation->gpu && mayProtect(*allocation, page, bytes)) pages.push_back(page);
+    for (const auto& entry : footprint.blocks(touch)) {
+      entry.second.forEachPage([&](uint32_t offset, const PageBytes& bytes) {
+        const uint64_t page = entry.first + offset;
+        if (!allocation || !allocation->holds(page)) allocation = allocations.live(page);
+        if (allocation && !allocation->gpu && mayProtect(*allocation, page, bytes)) pages.push_back(page);
+      });
     }
     std::ranges::sort(pages);
     for (size_t first = 0, last = 0; first < pages.size() && guards_.size() < kMostGuards; first = ++last) {

@@ -49,15 +49,15 @@ class History {
   struct Entry {
     std::shared_ptr<const Operation> operation;
     Touch touch;
-    PageBytes bytes;
+    BlockBytes bytes;
   };
 
   /// The operations that wait for this one's flags, or for whose flags it waits.
   std::vector<const Operation*> findPartners(Operation& operation, Footprint& footprint) const;
-  /// The recorded pages that overlap a range.
-  [[nodiscard]] std::vector<uint64_t> pagesIn(uint64_t address, uint64_t size) const;
+  /// The recorded blocks that overlap a range.
+  [[nodiscard]] std::vector<uint64_t> blocksIn(uint64_t address, uint64_t size) const;
 
-  std::unordered_map<uint64_t, std::vector<Entry>> pages_;
+  std::unordered_map<uint64_t, std::vector<Entry>> blocks_;
   bool hasSpins_ = false;
 };
 

@@ -38,7 +38,7 @@ class GroupFootprint final : public GroupCheck<LaunchFootprint> {
                         : access.verb == Verb::Atomic                                      ? Touch::Atomic
                         : access.scope != ir::Scope::Wave || access.poll != PollKind::None ? Touch::CoherentRead
                                                                                            : Touch::Read;
-    Memory& recent = recent_[access.pc / 4 % recent_.size()];
+    Memory& recent = recent_[access.site % recent_.size()];
     for (const Run& run : access.runs) {
       const Memory& memory = memoryAt(run.address, recent);
       if (memory.isRuntimes) continue;
@@ -47,6 +47,11 @@ class GroupFootprint final : public GroupCheck<LaunchFootprint> {
       if (memory.isHosts && writes(touch) && memory.range.holds(run.address, run.bytes))
         shared.running.rememberOldWords(run.address, run.bytes);
     }
+  }
+
+  bool maySumUpReads(uint64_t /*address*/) override { return true; }
+  void readPage(const observe::ReadPage& page) override {
+    if (!memoryAt(page.address, lastSummed_).isRuntimes) footprint_.add(page);
   }
 
   void poll(const observe::Poll& poll) override {
@@ -81,7 +86,8 @@ class GroupFootprint final : public GroupCheck<LaunchFootprint> {
   void begin() override { polls_ = 0; }
 
   Footprint footprint_;
-  std::array<Memory, 61> recent_{};  ///< By instruction.
+  std::array<Memory, 64> recent_{};  ///< By instruction.
+  Memory lastSummed_;
   unsigned polls_ = 0;
   bool synchronises_ = false;
 };

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "observe/watch.h"
-
 namespace gfxrun::translator {
 
 using abi::WaveContext;
@@ -21,8 +19,9 @@ Access::Access(Emitter& emitter, ir::Value value)
 
 Values Access::emit() {
   if (access_.space == Space::Registers) return passedRegister();
-  range_ = e_.nextRange();
   if (access_.space == Space::Watch) return watch();
+  range_ = e_.nextRange();
+  if (isSummedByLane()) return summedByLane();
   if (inst_.op == Op::Atomic || inst_.polls || (isShown() && knownRuns().empty()) ||
       (access_.space == Space::Scratch && e_.request.events.has(observe::Event::ScratchAccess)))
     return throughEngine(false);
@@ -116,19 +115,6 @@ Values Access::throughEngine(bool rare) {
 
 Values Access::guarded(Value* safe, const std::function<Values()>& shortWay) {
   return e_.either(safe, shortWay, [this] { return throughEngine(true); });
-}
-
-Values Access::watch() {
-  const auto what = observe::Watch::of(access_);
-  if (what.kind == observe::WatchKind::Lanes) return countLanes();
-  if (what.hasAddress()) return countTraffic();
-  if (!e_.isRareWatch(inst_)) return throughEngine(false);
-  if (what.kind < observe::WatchKind::Poll)
-    return guarded(b_.CreateIsNull(e_.field(b_.getInt8Ty(), offsetof(WaveContext, showsLds))), [] { return Values(); });
-  // The others seldom have an active lane.
-  Value* zeros = llvm::Constant::getNullValue(b_.vectorOf(b_.waveSize, 32));
-  return guarded(b_.CreateIsNull(maskBits()),
-                 [&] { return Values(inst_.op == Op::Store ? 0 : access_.words(), zeros); });
 }
 
 Values Access::passedRegister() {

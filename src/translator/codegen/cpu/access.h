@@ -41,7 +41,6 @@ class Access {
   llvm::Value* addresses();
   Values throughEngine(bool rare);
   Values guarded(llvm::Value* safe, const std::function<Values()>& shortWay);
-  Values watch();
   Values passedRegister();
   llvm::Value* constantLike(llvm::Value* like, int64_t bits);
   llvm::Value* plus(llvm::Value* x, int64_t amount);
@@ -82,6 +81,11 @@ class Access {
   /// None if there are too many, or they are not known.
   [[nodiscard]] std::vector<observe::Run> knownRuns() const;
   void show(const ShapedAccess::Pointers& pointers);
+  [[nodiscard]] bool isSummedByLane() const;
+  Values summedByLane();
+  Values watch();
+  Values watchTaintLoad(llvm::Value* hasTaint);
+  Values watchSpecial();
 
   // These are in counting.cpp.
   void addToCounter(uint64_t counter, llvm::Value* amount);

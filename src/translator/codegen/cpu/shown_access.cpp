@@ -1,21 +1,25 @@
-// Shows a global access to observers before compiled code makes it. Its shape says which lanes lie end to end, so the
-// engine need not find that out from a vector of addresses.
+// What compiled code shows to observers: watches, and global accesses before it makes them. An access's shape says
+// which lanes lie end to end, so the engine need not find that out from a vector of addresses.
 
 #include <bit>
 
+#include "observe/watch.h"
 #include "translator/codegen/cpu/access.h"
 
 namespace gfxrun::translator {
 namespace {
 
+using abi::WaveContext;
+using llvm::Value;
 using observe::Run;
+using observe::WatchKind;
 
 /// Of `bytes` bytes in each lane, from `offset` on. Each address is a distance from the first lane's leader.
 void addRuns(const ir::Shape& shape, unsigned lanes, uint8_t bytes, unsigned offset, std::vector<Run>& runs) {
   for (unsigned lane = 0; lane < lanes; ++lane) {
     const uint64_t distance = shape.distance[lane] + offset;
     if (lane == 0 || shape.leader[lane] != shape.leader[lane - 1] || !runs.back().extendTo(distance))
-      runs.push_back({distance, bytes, static_cast<uint8_t>(lane), 1, 0});
+      runs.push_back({distance, bytes, static_cast<uint8_t>(lane), 1, 0, static_cast<uint8_t>(offset / 4)});
   }
 }
 
@@ -55,6 +59,88 @@ void Access::show(const ShapedAccess::Pointers& pointers) {
                 {e_.context(), b_.getInt64(inst_.imm), encodedSite(), b_.CreateZExt(maskBits(), b_.getInt64Ty()),
                  memory, dataInMemory()},
                 false);
+}
+
+bool Access::isSummedByLane() const {
+  constexpr size_t kMostInsts = 4000;  // A gather's code is long.
+  return isShown() && isLoad() && inst_.perLane && access_.space <= ir::Space::Flat && !access_.isCoherent() &&
+         !inst_.polls && knownRuns().empty() && (e_.isInLoop(inst_) || function_.insts.size() <= kMostInsts);
+}
+
+Values Access::summedByLane() {
+  Value* memory = e_.buffer(0, 8 * b_.waveSize);
+  b_.CreateAlignedStore(addresses(), memory, llvm::Align(64));
+  Value* isSummed = e_.callEngine(
+      offsetof(WaveContext, sumUp),
+      {e_.context(), b_.getInt64(inst_.imm), encodedSite(), b_.CreateZExt(maskBits(), b_.getInt64Ty()), memory}, false);
+  return guarded(b_.CreateIsNotNull(isSummed), [this] { return byLane(); });
+}
+
+Values Access::watch() {
+  const auto what = observe::Watch::of(access_);
+  if (what.kind == WatchKind::Lanes) return countLanes();
+  if (what.hasAddress()) return countTraffic();
+  if (what.kind == WatchKind::Passed) {
+    Value* count = b_.offset(e_.context(), offsetof(WaveContext, barriersPassed));
+    b_.CreateStore(plus(b_.CreateLoad(b_.getInt64Ty(), count), 1), count);
+    return {};
+  }
+  if (!e_.isRareWatch(inst_)) return throughEngine(false);
+  if (what.kind < WatchKind::Poll)
+    return guarded(b_.CreateIsNull(e_.field(b_.getInt8Ty(), offsetof(WaveContext, showsLds))), [] { return Values(); });
+  // The others seldom have an active lane.
+  Value* matters = what.needsTaint()
+                       ? b_.CreateLoad(b_.getInt8Ty(), e_.field(b_.getPtrTy(), offsetof(WaveContext, hasTaint)))
+                       : maskBits();
+  if (what.kind == WatchKind::TaintLoad) return watchTaintLoad(matters);
+  Value* zeros = llvm::Constant::getNullValue(b_.vectorOf(b_.waveSize, 32));
+  return e_.either(
+      b_.CreateIsNull(matters), [&] { return what.answers() ? Values{zeros} : Values(); },
+      [&] {
+        if (what.kind == WatchKind::Special && what.count != 0) return watchSpecial();
+        return what.answers() ? Values{throughEngine(true).front()} : throughEngine(true);
+      });
+}
+
+/// The answer's lanes are only read one by one, so the usual way keeps them as scalars.
+Values Access::watchTaintLoad(Value* hasTaint) {
+  const unsigned count = (observe::Watch::of(access_).count + 3) / 4 * 2;
+  const Values halves = e_.either(
+      b_.CreateIsNull(hasTaint), [&] { return Values(count, b_.getInt32(0)); },
+      [&] {
+        Value* answer = throughEngine(true).front();
+        Values lanes;
+        for (unsigned lane = 0; lane < count; ++lane) lanes.push_back(b_.CreateExtractElement(answer, lane));
+        return lanes;
+      });
+  Value* answer = llvm::Constant::getNullValue(b_.vectorOf(b_.waveSize, 32));
+  for (unsigned lane = 0; lane < count; ++lane) answer = b_.CreateInsertElement(answer, halves[lane], lane);
+  return {answer};
+}
+
+/// Most infinities and NaNs only come from an operand, and those need no call.
+Values Access::watchSpecial() {
+  const auto what = observe::Watch::of(access_);
+  const Values words = data();
+  Value* highest = words[4];
+  for (unsigned index = 1; index < what.count; ++index)
+    highest = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, highest, words[4 + 3 * index]);
+  Value* top = b_.CreateAnd(words[what.detail == 64 ? 1 : 0], INT32_MAX);
+  Value* isNan = b_.CreateICmpUGT(top, constantLike(top, what.detail == 64 ? 0x7ff00000 : 0x7f800000));
+  Value* least = b_.CreateSelect(isNan, constantLike(top, observe::kLoadedNanOrigin), constantLike(top, 1));
+  Value* inherits = b_.CreateAnd(b_.CreateICmpUGE(highest, least), mask());
+  Value* inherited = b_.CreateSelect(inherits, highest, constantLike(top, 0));
+  Value* others = b_.CreateAnd(maskBits(), b_.CreateNot(b_.ballot(inherits)));
+  return e_.either(
+      b_.CreateIsNull(others), [&] { return Values{inherited}; },
+      [&] {
+        Value* memory = dataInMemory();
+        e_.callEngine(offsetof(WaveContext, access),
+                      {e_.context(), b_.getInt64(inst_.imm), encodedSite(), b_.CreateZExt(others, b_.getInt64Ty()),
+                       memory, memory},
+                      true);
+        return Values{b_.CreateOr(inherited, b_.CreateAlignedLoad(inherited->getType(), memory, llvm::Align(64)))};
+      });
 }
 
 }  // namespace gfxrun::translator
