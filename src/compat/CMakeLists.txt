@@ -1,6 +1,6 @@
 # For programs that look past HSA. The command preloads the first, which hands the second to amdsmi and rocm-smi.
 add_library(gfxrun-compat MODULE dlopen.cpp file_calls.cpp libraries.cpp munmap.cpp old_hip.cpp paths.cpp rocminfo.cpp
-                                 smi.cpp)
+                                 smi.cpp smi_locks.cpp)
 target_include_directories(gfxrun-compat PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(gfxrun-compat PRIVATE hsa-runtime64)
 set_target_properties(gfxrun-compat PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN UNITY_BUILD OFF)

@@ -5,6 +5,7 @@ import re
 import select
 import subprocess
 import sys
+from pathlib import Path
 
 from guest import GUEST, MIB, GuestTest
 
@@ -16,6 +17,12 @@ smi, count, used = ctypes.CDLL("librocm_smi64.so.1"), ctypes.c_uint32(), ctypes.
 assert smi.rsmi_init(0) == smi.rsmi_num_monitor_devices(ctypes.byref(count)) == 0
 assert smi.rsmi_dev_memory_usage_get(count.value - 1, 0, ctypes.byref(used)) == 0
 print(count.value, used.value)
+"""
+SHARED_MAPPINGS = """
+from multiprocessing.shared_memory import SharedMemory
+own = SharedMemory(create=True, size=1)
+print(*(line.split()[-1] for line in open("/proc/self/maps") if " rw-s " in line), sep="\\n")
+own.unlink()
 """
 
 
@@ -49,6 +56,16 @@ class ToolsTest(GuestTest):
         ).stdout.splitlines()
         self.assertEqual((before, after), ("2 0", "2 0"))
         self.assertIn(int(during.split()[1]), range(60 * MIB, 62 * MIB))  # HIP keeps a little for itself.
+
+    def test_rocm_smi_keeps_its_locks_in_the_machine(self):
+        (self.folder / "smi.py").write_text(SMI_BY_CTYPES + SHARED_MAPPINGS)
+        _, *mapped, machine = self.shell(
+            TWO_CARDS, f"{sys.executable} smi.py; realpath $GFXRUN_MACHINE"
+        ).stdout.splitlines()
+        locks = [Path(path) for path in mapped if "rocm_smi_" in path]
+        self.assertEqual([str(lock.parent) for lock in locks], [machine] * 2)
+        self.assertFalse(any(lock.exists() for lock in locks))
+        self.assertEqual(sum(path.startswith("/dev/shm/psm_") for path in mapped), 1)
 
     def test_other_paths_are_left_alone(self):
         script = "ls /sys/bus/pci/devices /sys/devices/virtual /sys/class; cat /dev/null; readlink /proc/self/fd/0"
