@@ -11,10 +11,6 @@
 namespace gfxrun::device {
 namespace {
 
-// Between AddressSanitizer's shadow and where Linux loads programs.
-constexpr uint64_t kArenaBase = 0x2000'0000'0000;
-constexpr uint64_t kArenaSize = 0x2000'0000'0000;
-
 constexpr uint64_t kLargestSharedBlock = 4 << 20;
 // Odd sizes, so that a stray offset that is a power of two does not land in the next block.
 constexpr std::array kBlockGaps{101 * kPageSize, 13 * kPageSize, 3 * kPageSize, kPageSize};
@@ -50,7 +46,9 @@ uint64_t AddressSpace::allocate(uint64_t size) {
 }
 
 uint64_t AddressSpace::allocateForCode(uint64_t size) {
-  return size > code_.mappingSize / 4 ? allocateMapping(size) : allocateFrom(code_, size);
+  if (size <= code_.mappingSize / 4) return allocateFrom(code_, size);
+  const std::lock_guard lock(mutex_);
+  return map(code_.zone, size, kHugePageSize, 0);
 }
 
 uint64_t AddressSpace::allocateFrom(Supply& supply, uint64_t size) {
@@ -58,8 +56,8 @@ uint64_t AddressSpace::allocateFrom(Supply& supply, uint64_t size) {
   const uint64_t alignment = size >= kHugePageSize ? kHugePageSize : kPageSize;
   if (roundUp(supply.next, alignment) + size > supply.end) {
     // The mapping in use counts as a user of itself, so that it outlives its blocks.
-    const uint64_t fresh = map(supply.mappingSize, kHugePageSize, 0);
-    arenaOffset_ += kGapAfterSmallBlocks;
+    const uint64_t fresh = map(supply.zone, supply.mappingSize, kHugePageSize, 0);
+    supply.zone.offset += kGapAfterSmallBlocks;
     madvise(pointerTo(fresh), supply.mappingSize, MADV_NOHUGEPAGE);
     if (supply.end != 0) dropUser(supply.end - 1);
     mappings_.at(fresh).holdsBlocks = true;
@@ -76,12 +74,12 @@ uint64_t AddressSpace::allocateFrom(Supply& supply, uint64_t size) {
 
 uint64_t AddressSpace::allocateMapping(uint64_t size, uint64_t alignment, uint64_t wanted) {
   const std::lock_guard lock(mutex_);
-  return map(size, std::max(alignment, kPageSize), wanted);
+  return map(data_.zone, size, std::max(alignment, kPageSize), wanted);
 }
 
 uint64_t AddressSpace::reserve(uint64_t size, uint64_t alignment, uint64_t wanted) {
   const std::lock_guard lock(mutex_);
-  return map(size, std::max(alignment, kPageSize), wanted, false);
+  return map(data_.zone, size, std::max(alignment, kPageSize), wanted, false);
 }
 
 void AddressSpace::release(uint64_t address, uint64_t size) {
@@ -89,13 +87,13 @@ void AddressSpace::release(uint64_t address, uint64_t size) {
   if (!dropUser(address)) madvise(pointerTo(address), size, MADV_DONTNEED);
 }
 
-uint64_t AddressSpace::map(uint64_t size, uint64_t alignment, uint64_t wanted, bool usable) {
+uint64_t AddressSpace::map(Zone& zone, uint64_t size, uint64_t alignment, uint64_t wanted, bool usable) {
   require(size <= kArenaSize / 2 && alignment <= kArenaSize / 4, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   if (wanted == 0) {
     const uint64_t gap = std::min(4 * size, kWidestGap) + kMappingGap;
-    if (arenaOffset_ + size + 2 * gap + alignment > kArenaSize) arenaOffset_ = 0;
-    wanted = roundUp(kArenaBase + arenaOffset_ + gap, alignment);
-    arenaOffset_ = wanted - kArenaBase + size + gap;
+    if (zone.offset + size + 2 * gap + alignment > zone.size) zone.offset = 0;
+    wanted = roundUp(zone.base + zone.offset + gap, alignment);
+    zone.offset = wanted - zone.base + size + gap;
   }
   const auto mapNear = [wanted, usable](uint64_t bytes) {
     void* pages = mmap(pointerTo(wanted), bytes, usable ? PROT_READ | PROT_WRITE : PROT_NONE,

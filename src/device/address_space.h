@@ -43,7 +43,8 @@ class AddressSpace {
 
   /// `size` is a whole number of pages.
   uint64_t allocate(uint64_t size);
-  /// Likewise, close to other code, which a kernel may call.
+  /// Likewise, close to other code, which a kernel may call, and above all data. Under ROCr later allocations lie
+  /// lower, and OpenMP's device runtime counts on it: it measures the end of its heap from the address of a variable.
   uint64_t allocateForCode(uint64_t size);
   /// Pages in a mapping of their own, which the caller may protect or replace. They start at `wanted` if it is free.
   uint64_t allocateMapping(uint64_t size, uint64_t alignment = kHugePageSize, uint64_t wanted = 0);
@@ -62,6 +63,18 @@ class AddressSpace {
   static constexpr uint64_t kDataSupplySize = 128 << 20;
   static constexpr uint64_t kCodeSupplySize = 512 << 20;
 
+  // Between AddressSanitizer's shadow and where Linux loads programs.
+  static constexpr uint64_t kArenaBase = 0x2000'0000'0000;
+  static constexpr uint64_t kArenaSize = 0x2000'0000'0000;
+  static constexpr uint64_t kCodeZoneSize = uint64_t{1} << 40;
+
+  /// A part of the arena, whose addresses are handed out in turn.
+  struct Zone {
+    uint64_t base;
+    uint64_t size;
+    uint64_t offset = 0;
+  };
+
   /// One mmap. Small blocks share one, since the kernel allows a process only some 65,000.
   struct Mapping {
     uint64_t size = 0;
@@ -69,24 +82,24 @@ class AddressSpace {
     bool holdsBlocks = false;
   };
 
-  /// What is left of the mapping that small blocks now come from.
+  /// A zone, and what is left of the mapping that its small blocks now come from.
   struct Supply {
+    Zone zone;
     uint64_t mappingSize;
     uint64_t next = 0;
     uint64_t end = 0;
   };
 
   uint64_t allocateFrom(Supply& supply, uint64_t size);
-  uint64_t map(uint64_t size, uint64_t alignment, uint64_t wanted, bool usable = true);
+  uint64_t map(Zone& zone, uint64_t size, uint64_t alignment, uint64_t wanted, bool usable = true);
   /// Returns whether that was the last user, so that the pages are gone.
   bool dropUser(uint64_t address);
 
   std::mutex mutex_;
   std::map<uint64_t, Mapping> mappings_;
-  uint64_t arenaOffset_ = 0;
   uint64_t blockMappings_ = 0;
-  Supply data_{.mappingSize = kDataSupplySize};
-  Supply code_{.mappingSize = kCodeSupplySize};
+  Supply data_{.zone = {kArenaBase, kArenaSize - kCodeZoneSize}, .mappingSize = kDataSupplySize};
+  Supply code_{.zone = {kArenaBase + kArenaSize - kCodeZoneSize, kCodeZoneSize}, .mappingSize = kCodeSupplySize};
 };
 
 }  // namespace gfxrun::device

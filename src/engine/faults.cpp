@@ -18,8 +18,13 @@ std::string whyRefused(const Region& region, unsigned gpu) {
 
 std::string whereIs(const WaveFault& fault, const MemoryMap& memory) {
   const uint64_t address = fault.address;
-  if (const auto holder = memory.find(address); holder && !holder->allows(fault.gpu, fault.op != ir::Op::Load))
-    return whyRefused(*holder, fault.gpu);
+  const auto holder = memory.find(address);
+  if (holder && !holder->allows(fault.gpu, fault.op != ir::Op::Load)) return whyRefused(*holder, fault.gpu);
+  // The host has gone on since the fault. HIP opens memory to a peer when it first copies between the two.
+  if (holder && address >= holder->base && address + fault.bytes <= holder->base + holder->size) {
+    return fmt::format("That is in the {} bytes at {:#x}, to which GPU {} was given access only afterwards.",
+                       holder->size, holder->base, fault.gpu);
+  }
   constexpr uint64_t kNear = uint64_t{16} << 30;
   constexpr uint64_t kNullPages = 1 << 20;
   if (address < kNullPages) return "That is a null pointer, or an offset from one.";

@@ -30,6 +30,13 @@ bool setsAccess(uint64_t attribute) {
   return attribute >= HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE && attribute <= HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS;
 }
 
+/// The driver keeps attributes only for the process's own pages, not for memory that it gave out.
+void requireHostPages(const Runtime& runtime, uint64_t base, uint64_t size) {
+  require(size != 0 && gfxrun::device::isHostMapped(base, size));
+  const auto region = runtime.memoryMap.find(base);
+  require(!region || region->kind == gfxrun::engine::RegionKind::LockedHost, HSA_STATUS_ERROR);
+}
+
 /// The code of the library that shares managed memory, which is HIP's. Only its calls of munmap are followed: another
 /// caller may be an allocator that holds its own locks.
 constinit std::atomic<uint64_t> sharingCodeBase = 0;
@@ -63,7 +70,8 @@ hsa_status_t hsa_amd_svm_attributes_set(void* pointer, size_t size, hsa_amd_svm_
   noteSharingLibrary(__builtin_return_address(0));
   return call([&](Runtime& runtime) {
     const uint64_t base = addressOf(pointer);
-    require((count == 0 || pairs != nullptr) && size != 0 && gfxrun::device::isHostMapped(base, size));
+    require(count == 0 || pairs != nullptr);
+    requireHostPages(runtime, base, size);
     for (const auto [attribute, value] : std::span(pairs, count)) {
       if (setsAccess(attribute)) {
         if (agentOf({value}).isGpu() && attribute != HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS)
@@ -84,6 +92,8 @@ hsa_status_t hsa_amd_svm_attributes_get(void* pointer, size_t size, hsa_amd_svm_
   return call([&](Runtime& runtime) {
     const uint64_t base = addressOf(pointer);
     require((count == 0 || pairs != nullptr) && size != 0);
+    // HIP asks for no attribute when it wants to know how coherent an allocation is.
+    if (count != 0) requireHostPages(runtime, base, size);
     for (auto& [attribute, value] : std::span(pairs, count)) {
       if (attribute == HSA_AMD_SVM_ATTRIB_ACCESS_QUERY) {
         const Agent& agent = agentOf({value});

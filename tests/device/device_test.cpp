@@ -11,6 +11,7 @@
 #include "device/status.h"
 #include "device/topology.h"
 #include "device/virtual_memory.h"
+#include "engine/faults.h"
 
 namespace gfxrun::device {
 namespace {
@@ -31,6 +32,23 @@ Names isasOf(const std::string& gpus, Variables variables = {}) {
     if (agent->isGpu()) names.push_back(agent->isa().toString());
   }
   return names;
+}
+
+TEST(AddressSpace, PutsCodeAboveLaterData) {
+  AddressSpace space;
+  const uint64_t code = std::min(space.allocateForCode(kPageSize), space.allocateForCode(kGiB / 4));
+  EXPECT_LT(space.allocate(kPageSize), code);
+  EXPECT_LT(space.allocate(kGiB / 2), code);
+}
+
+TEST(Faults, AreNoOverrunsWhenAccessCameTooLate) {
+  constexpr uint64_t kBase = 0x200000;
+  engine::MemoryMap map;
+  map.add({kBase, 2048, kBase, 4096, engine::RegionKind::Device, 0b10, 0b10});
+  const engine::WaveFault fault{.address = kBase, .bytes = 4, .gpu = 0};
+  EXPECT_NE(causeOf(fault, map).find("GPU 0 was not given access"), std::string::npos);
+  map.allow(kBase, 0b11, 0b11);
+  EXPECT_NE(causeOf(fault, map).find("GPU 0 was given access only afterwards"), std::string::npos);
 }
 
 TEST(Topology, VisibleDevicesPickAndOrderByIndex) {

@@ -100,6 +100,29 @@ TEST_F(Hsa, RefusesRectanglesThatACopyEngineCannotMove) {
 }
 
 // The kernel takes 256 registers. A gfx1030 has 1,024 in each of the four SIMDs that a group can use.
+TEST_F(Hsa, KeepsAttributesOnlyForTheProcessesOwnPages) {
+  constexpr size_t kBytes = 4096;
+  hsa_amd_svm_attribute_pair_t pair{HSA_AMD_SVM_ATTRIB_READ_MOSTLY, 1};
+  for (const hsa_agent_t owner : {gpu, cpu}) {
+    void* memory = nullptr;
+    const auto allocate = [](hsa_amd_memory_pool_t pool, void* result) {
+      hsa_amd_memory_pool_allocate(pool, kBytes, 0, static_cast<void**>(result));
+      return HSA_STATUS_INFO_BREAK;
+    };
+    hsa_amd_agent_iterate_memory_pools(owner, allocate, static_cast<void*>(&memory));
+    EXPECT_EQ(hsa_amd_svm_attributes_set(memory, kBytes, &pair, 1), HSA_STATUS_ERROR);
+    EXPECT_EQ(hsa_amd_svm_attributes_get(memory, kBytes, &pair, 1), HSA_STATUS_ERROR);
+    EXPECT_EQ(hsa_amd_svm_attributes_get(memory, kBytes, nullptr, 0), HSA_STATUS_SUCCESS);
+  }
+  std::vector<char> own(kBytes);
+  void* locked = nullptr;
+  ASSERT_OK(hsa_amd_memory_lock(own.data(), kBytes, nullptr, 0, &locked));
+  ASSERT_OK(hsa_amd_svm_attributes_set(own.data(), kBytes, &pair, 1));
+  pair.value = 0;
+  ASSERT_OK(hsa_amd_svm_attributes_get(own.data(), kBytes, &pair, 1));
+  EXPECT_EQ(pair.value, 1U);
+}
+
 TEST_F(Hsa, AGroupMustFitInTheRegisters) {
   kernel = symbolInfo<uint64_t>(executable, gpu, "greedy.kd", HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
   std::atomic<int> error = 0;
