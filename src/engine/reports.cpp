@@ -1,13 +1,17 @@
 #include "engine/reports.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/file_descriptor.h"
 #include "support/report_folder.h"
 #include "support/text.h"
 
@@ -48,7 +52,7 @@ Reports::Reports()
 
 void Reports::addLaunch(KernelName kernel, std::string_view engine, Clock::time_point start, Clock::time_point end,
                         uint64_t interpretedGroups, uint64_t compiledGroups) {
-  if (keepsStats_) addStats(kernel, {1, secondsBetween(start, end), engine, interpretedGroups, compiledGroups, 0, {}});
+  if (keepsStats_) countLaunch(kernel, {1, end - start, engine, interpretedGroups, compiledGroups});
   if (keepsTrace_) {
     addEvent(eventLine(demangle(kernel.symbol), "launch", start, end,
                        {{"engine", engine}, {"groups", interpretedGroups + compiledGroups}}));
@@ -56,58 +60,79 @@ void Reports::addLaunch(KernelName kernel, std::string_view engine, Clock::time_
 }
 
 void Reports::addTranslation(KernelName kernel, std::string_view what, Clock::time_point start, Clock::time_point end) {
-  if (keepsStats_) addStats(kernel, {.compileSeconds = secondsBetween(start, end)});
+  if (keepsStats_) addStats(kernel, secondsBetween(start, end), {});
   if (keepsTrace_) addEvent(eventLine(fmt::format("{} {}", what, demangle(kernel.symbol)), "compile", start, end));
 }
 
 void Reports::addGroupSize(KernelName kernel, std::array<uint16_t, 3> size) {
-  if (keepsStats_) addStats(kernel, {.groupSizes = {size}});
+  if (keepsStats_) addStats(kernel, 0, size);
 }
 
 void Reports::addCopy(uint64_t bytes, Clock::time_point start, Clock::time_point end) {
   if (keepsTrace_) addEvent(eventLine("copy", "copy", start, end, {{"bytes", bytes}}));
 }
 
-std::string Reports::lineOf(const Kernels& kernels) {
-  Json list = Json::array();
-  for (const auto& [name, totals] : kernels) {
-    Json sizes = Json::array();
-    for (const auto& size : totals.groupSizes) sizes.push_back(size[0] == 0 ? Json() : Json(size));
-    list.push_back({{"name", terminalSafe(name.first)},
-                    {"target", name.second},
-                    {"launches", totals.launches},
-                    {"seconds", totals.seconds},
-                    {"engine", totals.engine},
-                    {"interpreted_groups", totals.interpretedGroups},
-                    {"compiled_groups", totals.compiledGroups},
-                    {"compile_seconds", totals.compileSeconds},
-                    {"group_sizes", std::move(sizes)}});
-  }
-  return Json{{"kernels", std::move(list)}}.dump() + "\n";
-}
-
-void Reports::addStats(KernelName kernel, Totals more) {
-  const Kernels::key_type name(kernel.symbol, kernel.target);
+void Reports::addStats(KernelName kernel, double compileSeconds, std::optional<std::array<uint16_t, 3>> groupSize) {
+  Json sizes = Json::array();
+  if (groupSize) sizes.push_back((*groupSize)[0] == 0 ? Json() : Json(*groupSize));
+  const Json record{{"name", terminalSafe(kernel.symbol)},
+                    {"target", kernel.target},
+                    {"launches", 0U},
+                    {"seconds", 0.0},
+                    {"engine", ""},
+                    {"interpreted_groups", 0U},
+                    {"compiled_groups", 0U},
+                    {"compile_seconds", compileSeconds},
+                    {"group_sizes", std::move(sizes)}};
   const std::lock_guard lock(mutex_);
   followProcess();
-  Totals& totals = totals_[name];
-  if (more.engine.empty()) more.engine = totals.engine;
+  append(fileOf("stats"), Json{{"kernels", Json::array({record})}}.dump() + "\n");
+}
+
+// A line for each launch would cost more than many launches do. So a kernel has one line, whose numbers have a fixed
+// width, and are changed in place through a mapping of the file.
+void Reports::countLaunch(KernelName kernel, const Totals& more) {
+  const std::lock_guard lock(mutex_);
+  followProcess();
+  if (failed_) return;
+  const auto [found, isNew] = totals_.try_emplace(fmt::format("{} {}", kernel.target, kernel.symbol));
+  Totals& totals = found->second;
   totals = {totals.launches + more.launches,
-            totals.seconds + more.seconds,
+            totals.time + more.time,
             more.engine,
             totals.interpretedGroups + more.interpretedGroups,
             totals.compiledGroups + more.compiledGroups,
-            totals.compileSeconds + more.compileSeconds,
-            std::move(totals.groupSizes)};
-  totals.groupSizes.insert(more.groupSizes.begin(), more.groupSizes.end());
+            totals.place};
+  const std::string fields = fmt::format(
+      R"("launches":{:20},"seconds":{:20}e-9,"engine":{:>12},"interpreted_groups":{:20},"compiled_groups":{:20},)",
+      totals.launches, totals.time.count(), fmt::format("\"{}\"", totals.engine), totals.interpretedGroups,
+      totals.compiledGroups);
+  if (!isNew) return void(std::ranges::copy(fields, stats_.get() + totals.place));
 
-  // Now and then one line of totals takes the place of all others, which keeps the file small.
-  constexpr size_t kMostLines = 4096;
-  if (++linesSinceTotals_ < kMostLines + 4 * totals_.size()) return append(fileOf("stats"), lineOf({{name, more}}));
-  linesSinceTotals_ = 0;
-  append(fileOf("totals"), lineOf(totals_));
-  if (!failed_ && std::rename(fileOf("totals").c_str(), fileOf("stats").c_str()) != 0) markResultsLost(folder_);
+  const Json name{{"name", terminalSafe(kernel.symbol)}, {"target", kernel.target}};
+  const std::string rest = fields + R"("compile_seconds":0.0,"group_sizes":[]}]})"
+                                    "\n";
+  std::string start = R"({"kernels":[)" + name.dump();
+  start.back() = ',';
+  append(fileOf("stats"), start + rest);
+  if (!failed_) totals.place = mapStats() - rest.size();
 }
+
+size_t Reports::mapStats() {
+  const FileDescriptor file(::open(fileOf("stats").c_str(), O_RDWR | O_CLOEXEC));
+  const auto size = static_cast<size_t>(::lseek(file.get(), 0, SEEK_END));
+  // A file that has shrunk was removed by the program, and the earlier lines with it.
+  void* start =
+      size > stats_.get_deleter().size ? ::mmap(nullptr, size, PROT_WRITE, MAP_SHARED, file.get(), 0) : MAP_FAILED;
+  if (start == MAP_FAILED) {
+    giveUp();
+  } else {
+    stats_ = {static_cast<char*>(start), Unmap{size}};
+  }
+  return size;
+}
+
+void Reports::Unmap::operator()(char* start) const { ::munmap(start, size); }
 
 void Reports::addEvent(std::string_view line) {
   const std::lock_guard lock(mutex_);
@@ -119,6 +144,7 @@ void Reports::followProcess() {
   if (std::exchange(process_, getpid()) == getpid()) return;
   started_ = Clock::now();
   totals_.clear();
+  stats_ = {};
 }
 
 // A process id alone may come again, after an exec or in another namespace.
@@ -127,7 +153,10 @@ fs::path Reports::fileOf(std::string_view kind) const {
 }
 
 void Reports::append(const fs::path& file, std::string_view line) {
-  if (failed_ || appendToReport(file, line)) return;
+  if (!failed_ && !appendToReport(file, line)) giveUp();
+}
+
+void Reports::giveUp() {
   failed_ = true;
   const std::string reason = std::generic_category().message(errno);
   markResultsLost(folder_);

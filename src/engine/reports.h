@@ -4,11 +4,12 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <map>
+#include <memory>
 #include <mutex>
-#include <set>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 namespace gfxrun::engine {
 
@@ -41,19 +42,23 @@ class Reports {
  private:
   struct Totals {
     uint64_t launches = 0;
-    double seconds = 0;
+    std::chrono::nanoseconds time{};
     std::string_view engine;
     uint64_t interpretedGroups = 0;
     uint64_t compiledGroups = 0;
-    double compileSeconds = 0;
-    std::set<std::array<uint16_t, 3>> groupSizes;
+    size_t place = 0;  ///< Where these stand in the file.
   };
-  /// By symbol and target.
-  using Kernels = std::map<std::pair<std::string, std::string>, Totals>;
+  struct Unmap {
+    void operator()(char* start) const;
+    size_t size;
+  };
 
   Reports();
-  static std::string lineOf(const Kernels& kernels);
-  void addStats(KernelName kernel, Totals more);
+  void addStats(KernelName kernel, double compileSeconds, std::optional<std::array<uint16_t, 3>> groupSize);
+  void countLaunch(KernelName kernel, const Totals& more);
+  /// Maps the whole file anew, and gives its size.
+  size_t mapStats();
+  void giveUp();
   void addEvent(std::string_view line);
   /// Starts afresh in a forked child.
   void followProcess();
@@ -66,8 +71,8 @@ class Reports {
   std::mutex mutex_;
   int process_ = 0;
   Clock::time_point started_;
-  Kernels totals_;
-  size_t linesSinceTotals_ = 0;
+  std::unordered_map<std::string, Totals> totals_;  ///< By target and symbol.
+  std::unique_ptr<char, Unmap> stats_;
   bool failed_ = false;
 };
 

@@ -28,11 +28,9 @@ void copyArguments(Dispatch& dispatch, size_t size) {
 
 ir::Variant variantOf(const Dispatch& dispatch, const binary::Kernel& kernel) {
   const Launch& launch = dispatch.launch;
+  if (!dispatch.groupsAreWhole) return {};
   ir::Variant variant;
-  for (unsigned dimension = 0; dimension < 3; ++dimension) {
-    if (launch.gridSize[dimension] % launch.groupSize[dimension] != 0) return {};
-    variant.groupSize[dimension] = launch.groupSize[dimension];
-  }
+  for (unsigned dimension = 0; dimension < 3; ++dimension) variant.groupSize[dimension] = launch.groupSize[dimension];
   // Dynamic LDS is left out, so that its size makes no new variant.
   variant.leastLdsSize = std::min(launch.ldsSize, kernel.descriptor.ldsSize);
   // Whatever lies there, the variant claims only what these very arguments say.
@@ -122,10 +120,14 @@ class CpuEngine : public Engine {
     const Clock::time_point start = Clock::now();
     std::optional<ObservedLaunch> observed;
     if (observe::isObserved()) observed.emplace(dispatch, shown(*forms));
-    pool_.run(dispatch);
+    const auto groups = static_cast<double>(dispatch.groupCount);
+    const bool looksShort = std::chrono::duration<double>(specialised.secondsForGroup * groups) < kShortLaunch;
+    pool_.run(dispatch, looksShort);
     observed.reset();
-    Reports::instance().addLaunch(forms->name(), dispatch.compiledGroups != 0 ? "jit" : "interpret", start,
-                                  Clock::now(), dispatch.interpretedGroups, dispatch.compiledGroups);
+    const Clock::time_point end = Clock::now();
+    specialised.secondsForGroup.store(dispatch.busyNanoseconds * 1e-9 / groups, std::memory_order_relaxed);
+    Reports::instance().addLaunch(forms->name(), dispatch.compiledGroups != 0 ? "jit" : "interpret", start, end,
+                                  dispatch.interpretedGroups, dispatch.compiledGroups);
     if (!dispatch.failure.empty()) throw Error(dispatch.failure);
     if (!dispatch.fault) return std::nullopt;
     observe::emit(&observe::Observer::faulted,

@@ -213,8 +213,27 @@ class Derivation {
     return true;
   }
 
+  /// The operand that comes out unchanged in a lane that needs no special care.
+  [[nodiscard]] const LaneOffsets* usualOperand() const {
+    const std::span<const Value> operands = function_.operands(value_);
+    const auto varies = [&](unsigned index) { return function_[operands[index]].perLane; };
+    switch (inst_.op) {
+      case Op::Select: return varies(0) ? &operand(varies(1) || inst_.imm == kByExec ? 1 : 2) : nullptr;
+      case Op::MinS:
+      case Op::MinU:
+      case Op::MaxS:
+      case Op::MaxU: return varies(1) ? nullptr : &operand(0);
+      case Op::And: return varies(1) || function_.constantOf(operands[1]) ? nullptr : &operand(0);
+      default: return nullptr;
+    }
+  }
+
   bool deriveLinear() {
     if (inst_.type == Type::B1) return false;
+    if (const LaneOffsets* usual = facts_.mode == LaneOffsetAnalysis::Mode::Hopeful ? usualOperand() : nullptr) {
+      fact_ = *usual;
+      return true;
+    }
     const auto amount = inst_.operandCount > 1 ? function_.constantOf(function_.operand(value_, 1)) : std::nullopt;
     switch (inst_.op) {
       case Op::Add: return add(1);
@@ -271,7 +290,8 @@ class Derivation {
 
 }  // namespace
 
-LaneOffsetAnalysis::LaneOffsetAnalysis(const Function& function) : function_(function), facts_(function.insts.size()) {
+LaneOffsetAnalysis::LaneOffsetAnalysis(const Function& function, Mode how)
+    : mode(how), function_(function), facts_(function.insts.size()) {
   std::vector<bool> wanted(function.insts.size());
   std::vector<Value> pending;
   for (const Block& block : function.blocks) {
@@ -316,6 +336,20 @@ int64_t LaneOffsetAnalysis::distance(Value value, unsigned lane) const {
   const LaneOffsets& fact = *of(value);
   return wrapped(static_cast<uint64_t>(fact.constant[lane]) - fact.constant[fact.leader[lane]],
                  bitWidth(function_[value].type));
+}
+
+std::optional<Shape> LaneOffsetAnalysis::shapeOf(Value access) const {
+  constexpr unsigned kMostClasses = 8;
+  const Value address = function_.operand(access, kAddress);
+  const int64_t farthest = function_.access(access).space == Space::Lds ? Shape::kFarthestInLds : Shape::kFarthest;
+  Shape shape{.leader = of(address)->leader};
+  unsigned classes = 0;
+  for (unsigned lane = 0; lane < function_.waveSize(); ++lane) {
+    shape.distance[lane] = distance(address, lane);
+    if (shape.distance[lane] >= farthest || shape.distance[lane] <= -farthest) return std::nullopt;
+    classes += shape.leader[lane] == lane ? 1 : 0;
+  }
+  return classes <= kMostClasses ? std::optional(shape) : std::nullopt;
 }
 
 }  // namespace gfxrun::ir

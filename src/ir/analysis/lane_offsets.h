@@ -28,12 +28,23 @@ struct LaneOffsets {
 /// Finds how the lanes of each address, and of all that addresses are computed from, relate to each other.
 class LaneOffsetAnalysis {
  public:
-  explicit LaneOffsetAnalysis(const Function& function);
+  enum class Mode : uint8_t {
+    Certain,
+    /// Supposes that no lane is clamped, wrapped or sent elsewhere, as holds away from an array's edges. Its facts are
+    /// guesses, which must be compared with the real addresses.
+    Hopeful,
+  };
+
+  explicit LaneOffsetAnalysis(const Function& function, Mode how = Mode::Certain);
+
+  const Mode mode;
 
   /// Null for a value that no address depends on.
   [[nodiscard]] const LaneOffsets* of(Value value) const { return facts_[indexOf(value)].get(); }
   /// How far a lane lies from its class's first.
   [[nodiscard]] int64_t distance(Value value, unsigned lane) const;
+  /// None if the lanes of the access's address fall into too many classes, or lie too far apart.
+  [[nodiscard]] std::optional<Shape> shapeOf(Value access) const;
 
  private:
   bool update(Value value);

@@ -10,8 +10,6 @@
 namespace gfxrun::ir {
 namespace {
 
-constexpr size_t kMostClasses = 8;
-
 /// Computes single lanes of per-lane values with scalar operations, placed right after the originals.
 class Scalarizer {
  public:
@@ -19,27 +17,20 @@ class Scalarizer {
 
   void annotate(Value access) {
     const Value address = function_.operand(access, kAddress);
-    const LaneOffsets& fact = *facts_.of(address);
-    const Space space = function_.access(access).space;
-    Shape shape{.leader = fact.leader};
-    std::vector<unsigned> leaders;
-    for (unsigned lane = 0; lane < function_.waveSize(); ++lane) {
-      shape.distance[lane] = facts_.distance(address, lane);
-      const int64_t farthest = space == Space::Lds ? Shape::kFarthestInLds : Shape::kFarthest;
-      if (shape.distance[lane] >= farthest || shape.distance[lane] <= -farthest) return;
-      if (fact.leader[lane] == lane) leaders.push_back(lane);
-    }
-    if (leaders.size() > kMostClasses) return;
+    const std::optional<Shape> shape = facts_.shapeOf(access);
+    if (!shape) return;
 
     std::vector<Value> operands(function_.operands(access).begin(), function_.operands(access).end());
     operands.push_back(holds(address));
-    for (const unsigned lane : leaders) operands.push_back(inLane(address, lane));
-    if (!fact.conditional && function_[address].perLane)
+    for (unsigned lane = 0; lane < function_.waveSize(); ++lane) {
+      if (shape->leader[lane] == lane) operands.push_back(inLane(address, lane));
+    }
+    if (!facts_.of(address)->conditional && function_[address].perLane)
       operands[kAddress] = function_.leaf(Op::Undef, function_[address].type, kPerLaneUndef);
     function_.setOperands(access, operands);
-    const auto known = std::ranges::find(function_.shapes, shape);
+    const auto known = std::ranges::find(function_.shapes, *shape);
     function_[access].shape = known - function_.shapes.begin();
-    if (known == function_.shapes.end()) function_.shapes.push_back(shape);
+    if (known == function_.shapes.end()) function_.shapes.push_back(*shape);
   }
 
   void finish() {

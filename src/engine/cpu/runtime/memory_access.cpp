@@ -136,16 +136,23 @@ class Accessor {
     if (access_.space == Space::Lds) {
       std::byte* const memory = wave_.lds;
       const uint64_t size = wave_.ldsSize;
-      eachLane(mask, [&](unsigned lane) {
-        const uint32_t offset = static_cast<const uint32_t*>(addresses)[lane] + access_.offset;
+      // The copies stay in registers, where members would be read again after each store.
+      const auto add = [memory, size, addresses, shift = access_.offset, data = data_](unsigned lane) {
+        const uint32_t offset = static_cast<const uint32_t*>(addresses)[lane] + shift;
         uint32_t old = 0;
-        if (offset + uint64_t{4} <= size) {
+        if (offset + uint64_t{4} <= size) [[likely]] {
           std::memcpy(&old, memory + offset, sizeof old);
-          const uint32_t sum = old + data_[lane];
+          const uint32_t sum = old + data[lane];
           std::memcpy(memory + offset, &sum, sizeof sum);
         }
-        data_[lane] = old;
-      });
+        data[lane] = old;
+      };
+      if (isWholeWave(mask)) {
+#pragma unroll 8
+        for (unsigned lane = 0, lanes = waveSize_; lane < lanes; ++lane) add(lane);
+      } else {
+        eachLane(mask, add);
+      }
       return true;
     }
     const auto* wide = static_cast<const uint64_t*>(addresses);

@@ -20,7 +20,14 @@ Dispatch::Dispatch(const Launch& request, const Host& device) : launch(request),
     groupCounts[dimension] =
         (uint64_t{launch.gridSize[dimension]} + launch.groupSize[dimension] - 1) / launch.groupSize[dimension];
     groupCount *= groupCounts[dimension];
+    groupsAreWhole &= launch.gridSize[dimension] % launch.groupSize[dimension] == 0;
   }
+}
+
+void Dispatch::shareAmong(unsigned mostThreads) {
+  threads = std::clamp<uint64_t>(groupCount, 1, mostThreads);
+  const Executable& code = *executable->load();
+  supply.fill(groupCount, threads, !code.compiled || code.traits.waits || takesTurns || observed != nullptr);
 }
 
 void Dispatch::report(const WaveFault& first) {

@@ -2,12 +2,14 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <optional>
 #include <vector>
 
 #include "abi/wave_context.h"
+#include "engine/cpu/schedule/group_supply.h"
 #include "engine/engine.h"
 #include "engine/faults.h"
 
@@ -41,12 +43,17 @@ struct GroupLayout {
   std::vector<WaveItems> waves;
 };
 
+/// A launch that takes less is not worth calling other threads for.
+inline constexpr std::chrono::microseconds kShortLaunch{6};
+
 class ObservedLaunch;
 
 /// One launch, as the workers that share it see it.
 struct Dispatch {
   Dispatch(const Launch& request, const Host& device);
 
+  /// Sets `threads` to at most so many, and fills `supply`.
+  void shareAmong(unsigned mostThreads);
   /// Keeps the first fault, and stops the launch.
   void report(const WaveFault& first);
   [[nodiscard]] bool stopped() const { return stopping.load(std::memory_order_relaxed); }
@@ -56,7 +63,9 @@ struct Dispatch {
   uint64_t codeBase = 0;
   Dim3 groupCounts{};
   uint64_t groupCount = 1;
+  bool groupsAreWhole = true;  ///< None is cut short by the end of the grid.
   unsigned threads = 1;
+  GroupSupply supply;
   bool takesTurns = false;  ///< Groups end in their order.
   std::vector<std::byte> kernargs;
   /// May change to compiled code between any two groups.
@@ -70,13 +79,13 @@ struct Dispatch {
   std::atomic<bool> stopping = false;
   std::mutex mutex;
   std::optional<WaveFault> fault;
-  std::string failure;             ///< The host's, such as a lack of memory.
-  std::atomic<uint64_t> turn = 0;  ///< The first group that has not ended, if they take turns.
+  std::string failure;                         ///< The host's, such as a lack of memory.
+  alignas(64) std::atomic<uint64_t> turn = 0;  ///< The first group that has not ended, if they take turns.
   std::atomic<uint64_t> gridArrivals = 0;
   std::atomic<uint64_t> gridGeneration = 0;
   std::atomic<uint64_t> interpretedGroups = 0;
   std::atomic<uint64_t> compiledGroups = 0;
-  alignas(64) std::atomic<uint64_t> nextGroup = 0;
+  std::atomic<uint64_t> busyNanoseconds = 0;  ///< Of all threads together.
 };
 
 }  // namespace gfxrun::engine

@@ -7,71 +7,82 @@
 #include "support/threads.h"
 
 namespace gfxrun::engine {
-namespace {
 
-/// Launches come in bursts, and waking a thread costs more than most of them take.
 template <typename Done>
-void spinBriefly(Done done) {
+void ThreadPool::Bell::await(Done done) {
+  if (done()) return;
+  // Launches come in bursts, and waking a thread costs more than most of them take.
   const Clock::time_point end = Clock::now() + std::chrono::microseconds(200);
   while (!done() && Clock::now() < end) sched_yield();
+  if (done()) return;
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  changed_.wait(lock, done);
+  --sleepers_;
 }
 
-}  // namespace
+void ThreadPool::Bell::wake() {
+  if (sleepers_ == 0) return;
+  // A sleeper holds the lock from its last look at the condition until it sleeps.
+  const std::lock_guard lock(mutex_);
+  changed_.notify_all();
+}
 
 ThreadPool::ThreadPool(unsigned threads) : threads_(threads) {}
 
-void ThreadPool::help(Shared& shared) {
+void ThreadPool::help(Shared& shared, unsigned number) {
   Worker worker;
-  std::unique_lock lock(shared.mutex);
   while (true) {
-    const uint64_t seen = shared.postings;
-    const auto open = std::ranges::find_if(shared.jobs, [](const Job* job) {
-      return job->dispatch->nextGroup < job->dispatch->groupCount && !job->dispatch->stopped();
-    });
-    if (open == shared.jobs.end()) {
-      const auto anyNew = [&] { return shared.postings != seen; };
-      lock.unlock();
-      spinBriefly(anyNew);
-      lock.lock();
-      shared.posted.wait(lock, anyNew);
-      continue;
+    const uint64_t seen = shared.offers;
+    for (Desk& desk : std::span(shared.desks).first(shared.desksInUse)) {
+      if (desk.offered == nullptr || desk.helpers >= desk.wanted) continue;
+      ++desk.helpers;
+      if (Dispatch* dispatch = desk.offered; dispatch != nullptr && !dispatch->supply.isEmpty())
+        worker.run(*dispatch, number);
+      if (--desk.helpers == 0) shared.finished.wake();
     }
-    Job& job = **open;
-    ++job.helpers;
-    lock.unlock();
-    worker.run(*job.dispatch);
-    lock.lock();
-    if (--job.helpers == 0) shared.finished.notify_all();
+    shared.offered.await([&] { return shared.offers != seen; });
   }
 }
 
-void ThreadPool::run(Dispatch& dispatch) {
-  Shared& shared = *shared_;
-  Job job{&dispatch};
-  dispatch.threads = std::clamp<uint64_t>(dispatch.groupCount, 1, threads_);
-  std::unique_lock lock(shared.mutex);
-  if (shared.idleWorkers.empty()) shared.idleWorkers.push_back(std::make_unique<Worker>());
-  std::unique_ptr<Worker> worker = std::move(shared.idleWorkers.back());
-  shared.idleWorkers.pop_back();
-  for (; shared.started + 1 < dispatch.threads; ++shared.started)
-    startThread("gfxrun-worker", [state = shared_] { help(*state); });
-  shared.jobs.push_back(&job);
-  lock.unlock();
-  if (dispatch.threads > 1) {
-    lock.lock();
-    ++shared.postings;
-    lock.unlock();
-    shared.posted.notify_all();
+ThreadPool::Desk* ThreadPool::takeDesk() {
+  for (size_t index = 0; index < shared_->desks.size(); ++index) {
+    Desk& desk = shared_->desks[index];
+    if (desk.taken.load(std::memory_order_relaxed) || desk.taken.exchange(true)) continue;
+    for (size_t known = shared_->desksInUse; known <= index;)
+      shared_->desksInUse.compare_exchange_weak(known, index + 1);
+    return &desk;
   }
+  return nullptr;
+}
 
-  worker->run(dispatch);
+void ThreadPool::offer(Desk& desk, Dispatch& dispatch) {
+  Shared& shared = *shared_;
+  for (unsigned started = shared.started; started + 1 < dispatch.threads;) {
+    if (shared.started.compare_exchange_weak(started, started + 1))
+      startThread("gfxrun-worker", [state = shared_, number = ++started] { help(*state, number); });
+  }
+  desk.wanted = dispatch.threads - 1;
+  desk.offered = &dispatch;
+  ++shared.offers;
+  shared.offered.wake();
+}
 
-  const auto helpersLeft = [&] { return job.helpers == 0; };
-  spinBriefly(helpersLeft);
-  lock.lock();
-  std::erase(shared.jobs, &job);
-  shared.finished.wait(lock, helpersLeft);
-  shared.idleWorkers.push_back(std::move(worker));
+void ThreadPool::run(Dispatch& dispatch, bool looksShort) {
+  const auto release = [this](Desk* desk) {
+    desk->offered = nullptr;
+    shared_->finished.await([desk] { return desk->helpers == 0; });
+    desk->taken = false;
+  };
+  const std::unique_ptr<Desk, decltype(release)> desk(takeDesk(), release);
+  dispatch.shareAmong(desk ? threads_ : 1);
+  if (!desk) return Worker().run(dispatch, 0);
+  if (!desk->worker) desk->worker = std::make_unique<Worker>();
+  const bool isShared = dispatch.threads > 1;
+  if (isShared && looksShort && !dispatch.executable->load()->traits.waits)
+    return desk->worker->run(dispatch, 0, [&] { offer(*desk, dispatch); });
+  if (isShared) offer(*desk, dispatch);
+  desk->worker->run(dispatch, 0);
 }
 
 }  // namespace gfxrun::engine

@@ -18,7 +18,8 @@ struct KernelForms {
   struct Specialised {
     std::atomic<const Executable*> current = nullptr;
     std::unique_ptr<Executable> compiled;
-    std::unique_ptr<Executable> standIn;  ///< Slower host code that the cache happened to hold.
+    std::unique_ptr<Executable> standIn;      ///< Slower host code that the cache happened to hold.
+    std::atomic<double> secondsForGroup = 1;  ///< Of one thread, in the last launch.
     std::atomic<double> interpretedSeconds = 0;
     std::atomic<bool> queued = false;
   };

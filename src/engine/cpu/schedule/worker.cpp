@@ -46,8 +46,11 @@ void rest(Clock::duration waited) {
 
 Worker::Worker() : ranges_(kRangeStarts + abi::kRangesPerKernel) { groups_.push_back(std::make_unique<Group>()); }
 
-void Worker::run(Dispatch& dispatch) {
+void Worker::run(Dispatch& dispatch, unsigned number, std::function<void()> whenLong) {
   dispatch_ = &dispatch;
+  place_ = number;
+  whenLong_ = std::move(whenLong);
+  start_ = Clock::now();
   resident_ = claimed_ = 0;
   started_ = {};
   interpreting_ = false;
@@ -77,6 +80,7 @@ void Worker::run(Dispatch& dispatch) {
   noteInterpretedTime();
   dispatch.interpretedGroups += started_[0];
   dispatch.compiledGroups += started_[1];
+  dispatch.busyNanoseconds += (Clock::now() - start_) / std::chrono::nanoseconds(1);
   groups_.resize(std::min(groups_.size(), kGroupsKept));
 }
 
@@ -102,17 +106,15 @@ bool Worker::claimBatch(const Executable& code) {
   const bool mayInterpret = code.isStandIn || code.traits.callsApart;
   if (mayInterpret && !interpreting_) lastNoted_ = Clock::now();
   interpreting_ = mayInterpret;
-  // Neighbouring groups share memory, so a worker takes a run of them, unless they may wait for each other.
-  const uint64_t left =
-      dispatch.groupCount - std::min(dispatch.groupCount, dispatch.nextGroup.load(std::memory_order_relaxed));
-  // The interpreter's first groups are timed one by one, since each may be long enough to make the kernel hot.
-  const uint64_t most = code.compiled ? 256 : std::clamp<uint64_t>(started_[0] / 4, 1, 8);
-  const uint64_t wanted =
-      code.traits.waits || dispatch.takesTurns ? 1 : std::clamp<uint64_t>(left / (4 * dispatch.threads), 1, most);
-  const uint64_t first = dispatch.nextGroup.fetch_add(wanted, std::memory_order_relaxed);
-  if (first >= dispatch.groupCount) return false;
+  if (whenLong_ && Clock::now() - start_ > 2 * kShortLaunch) std::exchange(whenLong_, nullptr)();
+  // Neighbouring groups share memory, so a worker takes a run of them, unless they may wait for each other. The
+  // interpreter's first groups are timed one by one, since each may be long enough to make the kernel hot.
+  uint64_t most = code.compiled ? 256 : std::clamp<uint64_t>(started_[0] / 4, 1, 8);
+  if (code.traits.waits || dispatch.takesTurns) most = 1;
+  const auto [first, count] = dispatch.supply.take(place_, most);
+  if (count == 0) return false;
   nextNumber_ = first;
-  claimed_ = std::min(wanted, dispatch.groupCount - first);
+  claimed_ = count;
   const Dim3& counts = dispatch.groupCounts;
   nextId_ = {static_cast<uint32_t>(first % counts[0]), static_cast<uint32_t>(first / counts[0] % counts[1]),
              static_cast<uint32_t>(first / counts[0] / counts[1])};
@@ -127,27 +129,33 @@ const GroupLayout& Worker::layoutOf(Dim3 size, unsigned waveSize) {
   return *lastLayout_;
 }
 
-bool Worker::claim(Group& group, const Executable& code) {
+void Worker::place(Group& group, const Executable& code) {
+  const Launch& launch = dispatch_->launch;
+  Dim3 size{};
+  for (unsigned dimension = 0; dimension < 3; ++dimension) {
+    size[dimension] = std::min(launch.groupSize[dimension],
+                               launch.gridSize[dimension] - group.id[dimension] * launch.groupSize[dimension]);
+  }
+  group.layout = &layoutOf(size, code.traits.waveSize);
+  const size_t firstRange = launch.descriptorAddress / 64 * 0x9e3779b1 % kRangeStarts;
+  group.attach(*dispatch_, code, code.traits.suspends ? group.layout->waves.size() : 1, &ranges_[firstRange]);
+}
+
+[[gnu::always_inline]] inline bool Worker::claim(Group& group, const Executable& code) {
   Dispatch& dispatch = *dispatch_;
   if (dispatch.stopped() || (claimed_ == 0 && !claimBatch(code))) return false;
   --claimed_;
   group.number = nextNumber_++;
   group.hasTurn = !dispatch.takesTurns;
   ++started_[code.compiled ? 1 : 0];
-  const Launch& launch = dispatch.launch;
-  Dim3 size{};
   bool carry = true;
   for (unsigned dimension = 0; dimension < 3; ++dimension) {
     uint32_t& next = nextId_[dimension];
     group.id[dimension] = next;
-    size[dimension] =
-        std::min(launch.groupSize[dimension], launch.gridSize[dimension] - next * launch.groupSize[dimension]);
     carry = carry && ++next == dispatch.groupCounts[dimension];
     if (carry) next = 0;
   }
-  group.layout = &layoutOf(size, code.traits.waveSize);
-  const size_t firstRange = launch.descriptorAddress / 64 * 0x9e3779b1 % kRangeStarts;
-  group.attach(dispatch, code, code.traits.suspends ? group.layout->waves.size() : 1, &ranges_[firstRange]);
+  if (group.dispatch != &dispatch || group.executable != &code || !dispatch.groupsAreWhole) place(group, code);
   if (dispatch.observed != nullptr) dispatch.observed->beginGroup(group);
   return true;
 }

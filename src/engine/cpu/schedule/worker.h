@@ -9,18 +9,20 @@
 
 namespace gfxrun::engine {
 
-/// Runs a launch's groups on one thread, starting them in order.
+/// Runs a launch's groups on one thread.
 class Worker {
  public:
   Worker();
 
   /// Returns when no group is left to start, and those that it started have ended.
-  void run(Dispatch& dispatch);
+  /// `number` tells the launch's threads apart. `whenLong` is called once the launch has well outlasted kShortLaunch.
+  void run(Dispatch& dispatch, unsigned number, std::function<void()> whenLong = {});
 
  private:
   void refreshRanges();
   /// Gives `group` the next work-group. Returns false if none is left.
   bool claim(Group& group, const Executable& code);
+  void place(Group& group, const Executable& code);
   bool claimBatch(const Executable& code);
   void noteInterpretedTime();
   const GroupLayout& layoutOf(Dim3 size, unsigned waveSize);
@@ -38,6 +40,9 @@ class Worker {
   std::vector<abi::Range> ranges_;
   uint64_t rangesGeneration_ = 0;
   unsigned rangesGpu_ = 0;
+  unsigned place_ = 0;  ///< In the launch's GroupSupply.
+  std::function<void()> whenLong_;
+  Clock::time_point start_;
   Dim3 nextId_{};
   uint64_t nextNumber_ = 0;
   uint64_t claimed_ = 0;               ///< Groups from nextId_ on that are this worker's.

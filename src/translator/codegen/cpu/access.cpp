@@ -41,9 +41,9 @@ Values Access::emit() {
     if (!isLoad() && masked && shaped.isWorthSparingMasks()) return storeSparingMasks(shaped);
     if (!isLoad() && shaped.storesBetterThanScatter(masked)) return byShape(shaped, masked);
   }
-  const bool guesses =
-      inst_.shape == ir::kNoShape && access_.space == Space::Lds && access_.bytes == 4 && e_.isInLoop(inst_);
-  return guesses ? tryingRows() : withoutShape();
+  if (inst_.shape != ir::kNoShape) return withoutShape();
+  if (access_.space != Space::Lds) return tryingLikelyShape();
+  return access_.bytes == 4 && e_.isInLoop(inst_) ? tryingRows() : withoutShape();
 }
 
 uint64_t Access::possibleLanes() const {
@@ -159,11 +159,13 @@ Value* Access::inRange(Value* address, int64_t size) {
 /// The pointer that a scalar address stands for. `safe` gains the test that the extent around it may be touched.
 Value* Access::locate(ir::Value scalar, ShapedAccess::Extent extent, Value*& safe) {
   Value* address = e_.get(scalar);
-  if (access_.space == Space::Lds) {
-    const uint64_t maybeSetBits = function_[scalar].maybeSetBits;
-    if (!isLoad()) safe = both(safe, liesInLds(address, maybeSetBits, extent));
-    return locateInLds(address, maybeSetBits);
-  }
+  if (access_.space != Space::Lds) return locateInMemory(address, extent, safe);
+  const uint64_t maybeSetBits = function_[scalar].maybeSetBits;
+  if (!isLoad()) safe = both(safe, liesInLds(address, maybeSetBits, extent));
+  return locateInLds(address, maybeSetBits);
+}
+
+Value* Access::locateInMemory(Value* address, ShapedAccess::Extent extent, Value*& safe) {
   const int64_t size = extent.end - extent.first;
   if (access_.space == Space::Buffer) {
     Value* first = b_.CreateZExt(plus(address, extent.first), b_.getInt64Ty());
@@ -239,12 +241,19 @@ ShapedAccess::Pointers Access::locateClasses(const ShapedAccess& shaped, Value*&
   return pointers;
 }
 
+void Access::lookAhead(const ShapedAccess& shaped, const ShapedAccess::Pointers& pointers) {
+  if (access_.space == Space::Lds) return;
+  for (const auto& [leader, pointer] : pointers) {
+    const ir::Value address = inst_.shape != ir::kNoShape ? leaderAddress(leader) : operand(ir::kAddress);
+    e_.lookahead().prefetch(inst_, operand(ir::kBase), address, pointer, shaped.distancesIn(leader));
+  }
+}
+
 Values Access::storeByShape(ShapedAccess& shaped, const ShapedAccess::Pointers& pointers, bool masked) {
   // Stores wait for their cache lines one after another, and the processor cannot foresee those of separate rows.
   for (const auto& [leader, pointer] : pointers) {
     if (pointers.size() == 1 || access_.space == Space::Lds) break;
-    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                       {pointer, b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+    b_.prefetch(pointer);
   }
   shaped.store(pointers, data(), !masked ? nullptr : b_.usesPackets() ? e_.signs(operand(ir::kMask)) : mask());
   return {};
@@ -255,6 +264,7 @@ Values Access::byShape(ShapedAccess& shaped, bool masked) {
   const ShapedAccess::Pointers pointers = locateClasses(shaped, safe);
   return guarded(safe, [&] {
     show(pointers);
+    lookAhead(shaped, pointers);
     return isLoad() ? shaped.load(pointers) : storeByShape(shaped, pointers, masked);
   });
 }
@@ -262,6 +272,7 @@ Values Access::byShape(ShapedAccess& shaped, bool masked) {
 Values Access::storeSparingMasks(ShapedAccess& shaped) {
   Value* safe = shapeHolds();
   const ShapedAccess::Pointers pointers = locateClasses(shaped, safe);
+  lookAhead(shaped, pointers);
   Value* full = maskIsFull();
   const auto whole = [&] { return storeByShape(shaped, pointers, false); };
   if (!shaped.storesBetterThanScatter(true))

@@ -49,6 +49,8 @@ class Access {
   std::pair<llvm::Value*, llvm::Value*> rangeFor(int64_t size);
   llvm::Value* inRange(llvm::Value* address, int64_t size);
   llvm::Value* locate(ir::Value scalar, ShapedAccess::Extent extent, llvm::Value*& safe);
+  llvm::Value* locateInMemory(llvm::Value* address, ShapedAccess::Extent extent, llvm::Value*& safe);
+  void lookAhead(const ShapedAccess& shaped, const ShapedAccess::Pointers& pointers);
   Values uniformLoad();
   Values uniformStore();
   Values untorn();
@@ -63,6 +65,7 @@ class Access {
   Values gatherOrScatter(llvm::Value* pointers, llvm::Value* active, int64_t stride);
   [[nodiscard]] bool canScatter() const;
   Values withoutShape();
+  Values tryingLikelyShape();
   Values byLane();
 
   // These are in lds_access.cpp.

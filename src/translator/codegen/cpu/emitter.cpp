@@ -52,6 +52,11 @@ bool Emitter::mustNotTear(const ir::Inst& access) const {
          (what.isCoherent() || access.polls || (access.op == Op::Store && polledSizes_.contains(what.bytes)));
 }
 
+std::optional<ir::Shape> Emitter::likelyShapeOf(ir::Value access) {
+  if (!hopes_) hopes_.emplace(function, ir::LaneOffsetAnalysis::Mode::Hopeful);
+  return hopes_->shapeOf(access);
+}
+
 bool Emitter::isRareWatch(const ir::Inst& inst) const {
   const auto access = ir::MemoryAccess::decode(inst.imm);
   if (!ir::accessesMemory(inst.op) || access.space != ir::Space::Watch) return false;
@@ -361,6 +366,8 @@ void Emitter::emitFunction() {
     b.SetInsertPoint(starts_.emplace_back(llvm::BasicBlock::Create(b.getContext(), "", target_)));
     for (const ir::Value phi : block.phis) addPhi(phi, block.predecessors.size());
   }
+  b.SetInsertPoint(starts_[0]);
+  lookahead_ = std::make_unique<Lookahead>(*this, llvm::cast<llvm::Instruction>(b.CreateFreeze(b.getFalse())));
   for (ir::BlockId id = 0; id < function.blocks.size(); ++id) {
     b.SetInsertPoint(starts_[id]);
     emitBody(function.blocks[id]);

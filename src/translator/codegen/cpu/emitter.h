@@ -6,6 +6,8 @@
 #include <unordered_set>
 
 #include "abi/wave_context.h"
+#include "ir/analysis/lane_offsets.h"
+#include "translator/codegen/cpu/lookahead.h"
 #include "translator/codegen/cpu/vectors.h"
 
 namespace gfxrun::translator {
@@ -49,6 +51,10 @@ class Emitter {
     constexpr unsigned kMostInlinedOutsideLoops = 48;
     return inCycle_[access.block] || shapelessOutsideLoops_ <= kMostInlinedOutsideLoops;
   }
+
+  /// The shape that an access without one probably has when it runs.
+  std::optional<ir::Shape> likelyShapeOf(ir::Value access);
+  Lookahead& lookahead() { return *lookahead_; }
 
   /// Whether it is a watch that is mostly skipped.
   [[nodiscard]] bool isRareWatch(const ir::Inst& inst) const;
@@ -107,6 +113,8 @@ class Emitter {
   std::unordered_map<ir::Value, DotSum> dotSums_;
   std::vector<llvm::BasicBlock*> starts_;
   std::vector<llvm::AllocaInst*> buffers_;
+  std::unique_ptr<Lookahead> lookahead_;
+  std::optional<ir::LaneOffsetAnalysis> hopes_;
   unsigned ranges_ = 0;
   std::vector<bool> inCycle_;
   unsigned shapelessOutsideLoops_ = 0;

@@ -62,6 +62,11 @@ Value* Emitter::signs(ir::Value mask, unsigned index) {
 
 Value* Emitter::bits(ir::Value mask) {
   if (!function[mask].perLane) return b.CreateSExt(get(mask), b.getIntNTy(b.waveSize));
+  if (function.isConstantInEachLane(mask)) {
+    uint64_t known = 0;
+    for (unsigned lane = 0; lane < b.waveSize; ++lane) known |= function.constantInLane(mask, lane) << lane;
+    return b.getIntN(b.waveSize, known);
+  }
   return b.usesPackets() && isHeld(mask) ? held_[indexOf(mask)].scalar : b.ballot(get(mask));
 }
 

@@ -30,6 +30,14 @@ ShapedAccess::ShapedAccess(VectorBuilder& builder, const ir::Shape& shape, ir::M
   for (auto& [leader, extent] : extents_) extent.end = std::max(extent.end, extent.first + windowBytes(leader));
 }
 
+std::vector<int64_t> ShapedAccess::distancesIn(unsigned leader) const {
+  std::vector<int64_t> distances;
+  for (unsigned lane = 0; lane < b_.waveSize; ++lane) {
+    if (isActive(lane) && shape_.leader[lane] == leader) distances.push_back(shape_.distance[lane]);
+  }
+  return distances;
+}
+
 bool ShapedAccess::isOneRow() const {
   for (unsigned lane = 0; lane < b_.waveSize; ++lane) {
     if (placeOf(lane, 0) != Place(0, lane * bytes_)) return false;

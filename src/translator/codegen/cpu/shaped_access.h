@@ -20,6 +20,9 @@ class ShapedAccess {
   /// By each class's first lane. Loads may read any byte in them.
   [[nodiscard]] const std::map<unsigned, Extent>& extents() const { return extents_; }
 
+  /// Of one class's lanes that may be active.
+  [[nodiscard]] std::vector<int64_t> distancesIn(unsigned leader) const;
+
   /// Whether each lane's bytes follow those of the lane before.
   [[nodiscard]] bool isOneRow() const;
 

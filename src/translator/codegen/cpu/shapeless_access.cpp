@@ -30,6 +30,39 @@ bool Access::canScatter() const { return isLoad() || access_.bytes >= 4 || !b_.h
 
 Values Access::withoutShape() { return canScatter() && e_.deservesInlining(inst_) ? byLane() : throughEngine(false); }
 
+/// Most addresses that cannot be proved regular still are, as after a bounds test or a division by an argument. Testing
+/// for the likeliest shape costs a tenth of a gather.
+Values Access::tryingLikelyShape() {
+  if (!e_.deservesInlining(inst_)) return withoutShape();
+  ir::Shape row;
+  for (unsigned lane = 0; lane < b_.waveSize; ++lane) row.distance[lane] = int64_t{lane} * access_.bytes;
+  const ir::Shape likely = e_.likelyShapeOf(value_).value_or(row);
+  ShapedAccess shaped(b_, likely, access_, possibleLanes());
+  const bool masked = !isLoad() && hasRunTimeMask();
+  if (shaped.extents().empty() || !(isLoad() ? shaped.isWorthLoading(true) : shaped.storesBetterThanScatter(masked)))
+    return withoutShape();
+
+  Value* all = addresses();
+  Value* starts = b_.CreateSub(all, b_.constantVector(b_.waveSize, all->getType()->getScalarSizeInBits(),
+                                                      [&](unsigned lane) { return likely.distance[lane]; }));
+  Value* expected = nullptr;
+  Value* safe = b_.getTrue();
+  ShapedAccess::Pointers pointers;
+  for (const auto& [leader, extent] : shaped.extents()) {
+    Value* start = b_.CreateExtractElement(starts, leader);
+    Value* members =
+        b_.constantVector(b_.waveSize, 1, [&, first = leader](unsigned lane) { return likely.leader[lane] == first; });
+    expected = expected == nullptr ? b_.splat(start) : b_.CreateSelect(members, b_.splat(start), expected);
+    pointers[leader] = locateInMemory(start, extent, safe);
+  }
+  const auto whole = [&] {
+    lookAhead(shaped, pointers);
+    return isLoad() ? shaped.load(pointers) : storeByShape(shaped, pointers, masked);
+  };
+  return e_.either(both(inEveryLaneOf(maskBits(), b_.CreateICmpEQ(starts, expected)), safe), whole,
+                   [this] { return withoutShape(); });
+}
+
 Values Access::byLane() {
   if (access_.space == Space::Lds) return ldsByLane();
   const int64_t size = 4 * access_.words();

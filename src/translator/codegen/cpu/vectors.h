@@ -37,6 +37,9 @@ class VectorBuilder : public llvm::IRBuilder<> {
   llvm::Value* loadUnaligned(llvm::Type* type, llvm::Value* pointer) {
     return CreateAlignedLoad(type, pointer, llvm::Align(1));
   }
+  void prefetch(llvm::Value* pointer) {
+    CreateIntrinsic(llvm::Intrinsic::prefetch, {getPtrTy()}, {pointer, getInt32(0), getInt32(3), getInt32(1)});
+  }
   llvm::Value* ballot(llvm::Value* mask) { return CreateBitCast(mask, getIntNTy(waveSize)); }
   llvm::Value* toMask(llvm::Value* bits);
   llvm::Value* signsOfBits(llvm::Value* bits, unsigned packet);
