@@ -49,6 +49,11 @@ struct Request {
   observe::Events events;
   ir::PassSet leftOut;
   uint32_t options = 0;  ///< The kind's own.
+  /// For HostCode: which piece, counted from 1. With zero, code that comes in pieces is only a header that counts them.
+  uint32_t piece = 0;
+  uint32_t pieceSize = 0;  ///< If set, all code comes in pieces, of about so many instructions.
+
+  bool operator==(const Request&) const = default;
 };
 static_assert(std::has_unique_object_representations_v<Request>);
 

@@ -104,11 +104,28 @@ struct WaveContext {
 
 using WaveEntry = void (*)(WaveContext*);
 
+/// Where a wave goes on in code that was compiled in pieces. It starts at the zeros.
+struct PiecePlace {
+  static constexpr uint64_t kEnded = ~uint64_t{0};
+
+  uint32_t stretch = 0;
+  uint32_t piece = 0;
+
+  [[nodiscard]] constexpr uint64_t encode() const { return std::bit_cast<uint64_t>(*this); }
+};
+
+/// Gives the next PiecePlace, or kEnded.
+using PieceEntry = uint64_t (*)(WaveContext*, std::byte* sharedFrame, uint32_t stretch);
+
 struct alignas(64) HostCodeHeader {
   ir::Traits traits;
   uint32_t entry = 0;       ///< From the start of this header.
   uint32_t codeSize = 0;    ///< From the entry. Constants follow.
   uint32_t frameBytes = 0;  ///< The stack that the code itself takes, without the engine's routines that it calls.
+  uint32_t size = 0;        ///< With this header. A multiple of its alignment.
+  /// If this is not zero, the header has no code. So many pieces follow it, each with a header of its own.
+  uint32_t pieces = 0;
+  uint32_t sharedFrameBytes = 0;
 };
 
 }  // namespace gfxrun::abi

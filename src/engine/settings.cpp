@@ -49,6 +49,12 @@ ir::PassSet passesLeftOut() {
   return passes;
 }
 
+uint32_t forcedPieceSize() {
+  const std::optional<uint64_t> size = parseUnsigned(variableOr("GFXRUN_PIECE_SIZE", "0"));
+  if (!size || *size > UINT32_MAX) fail("GFXRUN_PIECE_SIZE must be a number of instructions");
+  return *size;
+}
+
 }  // namespace
 
 Settings::Settings()
@@ -56,6 +62,7 @@ Settings::Settings()
       threads(threadCount()),
       isa(std::min(bestIsa(),
                    static_cast<abi::HostIsa>(choice("GFXRUN_HOST_ISA", {"sse2", "avx2", "avx512", "best"}, "best")))),
-      leftOut(passesLeftOut()) {}
+      leftOut(passesLeftOut()),
+      pieceSize(forcedPieceSize()) {}
 
 }  // namespace gfxrun::engine

@@ -17,6 +17,7 @@ struct Settings {
   unsigned threads;
   abi::HostIsa isa;
   ir::PassSet leftOut;
+  uint32_t pieceSize;  ///< See abi::Request.
 };
 
 }  // namespace gfxrun::engine

@@ -26,6 +26,7 @@ struct KnownObject {
   abi::ObjectHash hash;
   std::string bytes;
   binary::CodeObject object;
+  translator::FunctionInHand inHand;
 };
 
 std::pair<abi::Outcome, std::string> answer(std::list<KnownObject>& recent, std::string_view message) {
@@ -40,7 +41,7 @@ std::pair<abi::Outcome, std::string> answer(std::list<KnownObject>& recent, std:
   if (found == recent.end()) return {abi::Outcome::NeedsObject, {}};
   recent.splice(recent.begin(), recent, found);
   if (recent.size() > kMostObjects) recent.pop_back();
-  return {abi::Outcome::Done, translator::make(recent.front().object, request)};
+  return {abi::Outcome::Done, translator::make(recent.front().object, request, recent.front().inHand)};
 }
 
 bool reply(abi::Outcome outcome, const std::string& bytes) {

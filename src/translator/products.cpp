@@ -75,6 +75,15 @@ ir::Function forHost(const binary::CodeObject& object, const abi::Request& reque
                                    }});
 }
 
+std::string makeHostCode(const binary::CodeObject& object, const abi::Request& request, FunctionInHand& inHand) {
+  inHand.request.piece = request.piece;
+  if (!inHand.function || inHand.request != request) inHand = {request, forHost(object, request)};
+  const std::optional<Pieces> pieces = Pieces::of(*inHand.function, request);
+  std::string code = compileForHost(*inHand.function, request, pieces ? &*pieces : nullptr);
+  if (!pieces || request.piece == pieces->count()) inHand.function.reset();
+  return code;
+}
+
 abi::PtxKernel makePtx(const binary::CodeObject& object, const abi::Request& request) {
   const auto options = abi::PtxOptions::decode(request.options);
   const ir::Function function = prepare(
@@ -176,7 +185,7 @@ std::string listProblems(const binary::CodeObject& object, const binary::Kernel&
 
 }  // namespace
 
-std::string make(const binary::CodeObject& object, const abi::Request& request) {
+std::string make(const binary::CodeObject& object, const abi::Request& request, FunctionInHand& inHand) {
   const binary::Kernel& kernel = kernelOf(object, request);
   switch (request.kind) {
     case abi::RequestKind::Ir: return ir::serialize(forInterpreter(object, request));
@@ -186,8 +195,8 @@ std::string make(const binary::CodeObject& object, const abi::Request& request) 
     case abi::RequestKind::IrText:
       if (request.variant != ir::Variant{}) return ir::print(forHost(object, request));
       return fmt::format("{}: {}", kernel.name, ir::print(forInterpreter(object, request)));
-    case abi::RequestKind::HostCode:
-    case abi::RequestKind::LlvmText: return compileForHost(forHost(object, request), request);
+    case abi::RequestKind::HostCode: return makeHostCode(object, request, inHand);
+    case abi::RequestKind::LlvmText: return compileForHost(forHost(object, request), request, nullptr);
     case abi::RequestKind::AssemblyText: return listAssembly(object, kernel);
     case abi::RequestKind::Problems: return listProblems(object, kernel);
     case abi::RequestKind::MissingWaits: return abi::encode(findMissingWaits(object, kernel));

@@ -45,7 +45,8 @@ def plan(kind: str, number: int) -> Round:
     if kind == "passes":
         return Round(number, AssemblyPrograms(target), 100, interpreted)
     isa = ["best", "avx2", "avx512", "avx2"][number % 4]
-    compiled = [Way("jit", isa, some_passes(rng) if number % 3 == 2 else ())] * CAN_COMPILE
+    left_out = some_passes(rng) if number % 3 == 2 else ()
+    compiled = [Way("jit", isa, left_out, rng.choice([30, 300]) if number % 5 == 1 else 0)] * CAN_COMPILE
     if kind == "compiled":
         return Round(number, AssemblyPrograms(target), 12, compiled or interpreted)
     level = number // 2 % 4

@@ -25,10 +25,15 @@ class Way:
     engine: str
     isa: str = "best"
     left_out: tuple[str, ...] = ()
+    piece_size: int = 0
 
     @property
     def environment(self) -> dict[str, str]:
-        return {"GFXRUN_HOST_ISA": self.isa, "GFXRUN_WITHOUT_PASS": ",".join(self.left_out) or "none"}
+        return {
+            "GFXRUN_HOST_ISA": self.isa,
+            "GFXRUN_WITHOUT_PASS": ",".join(self.left_out) or "none",
+            "GFXRUN_PIECE_SIZE": str(self.piece_size),
+        }
 
     def __str__(self) -> str:
         return " ".join([*(f"{name}={value}" for name, value in self.environment.items()), "--engine", self.engine])

@@ -72,9 +72,6 @@ kernel_tests(hip_cases ${hip_targets})
 kernel_tests(hip_cases_bare ${bare_targets})
 hip_tests(wave64 hip_cases_wave64 TARGETS gfx1100 AREAS control grid lds lanes atomics progress)
 hip_tests(unoptimised hip_cases_O0 TARGETS gfx906 gfx1030 AREAS control)
-# At -O0, a kernel with a computed call takes in every function of the program, and is too large to compile.
-set_tests_properties(hip.unoptimised.gfx906.jit hip.unoptimised.gfx1030.jit PROPERTIES FAIL_REGULAR_EXPRESSION
-                     "(loop|recursion|branches)[a-z_]*\\([^)]*\\) stays in the interpreter")
 hip_tests(libm hip_cases TARGETS ${hip_targets} AREAS libm)
 hip_tests(patterns hip_cases TARGETS ${hip_targets} AREAS patterns tearing order callbacks)
 hip_tests(runtime hip_cases TARGETS ${hip_targets} AREAS memory streams launch two_gpus)

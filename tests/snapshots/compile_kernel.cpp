@@ -20,14 +20,18 @@ int main(int count, char** arguments) try {
   if (kernel == nullptr) fail("there is no such kernel");
   const auto size = [&](int index) { return static_cast<uint16_t>(std::stoul(arguments[index])); };
   const std::string_view form = arguments[5];
-  std::string made = translator::make(
-      object, {.address = kernel->descriptorAddress,
-               .variant = {.groupSize = {size(3), size(4), 1}, .leastLdsSize = kernel->descriptor.ldsSize},
-               .kind = form == "ir" ? abi::RequestKind::IrText : abi::RequestKind::HostCode,
-               .isa = form == "avx2" ? abi::HostIsa::Avx2 : abi::HostIsa::Avx512Vnni});
+  translator::FunctionInHand inHand;
+  std::string made =
+      translator::make(object,
+                       {.address = kernel->descriptorAddress,
+                        .variant = {.groupSize = {size(3), size(4), 1}, .leastLdsSize = kernel->descriptor.ldsSize},
+                        .kind = form == "ir" ? abi::RequestKind::IrText : abi::RequestKind::HostCode,
+                        .isa = form == "avx2" ? abi::HostIsa::Avx2 : abi::HostIsa::Avx512Vnni},
+                       inHand);
   if (form != "ir") {
     abi::HostCodeHeader header;
     std::memcpy(&header, made.data(), sizeof header);
+    if (header.pieces != 0) fail("the kernel is compiled in {} pieces", header.pieces);
     made = made.substr(header.entry, header.codeSize);
   }
   return std::fwrite(made.data(), 1, made.size(), stdout) == made.size() ? 0 : 1;

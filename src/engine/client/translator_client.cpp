@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "abi/wave_context.h"
 #include "support/files.h"
 #include "support/install_paths.h"
 #include "support/wire.h"
@@ -78,17 +79,25 @@ std::optional<std::string> TranslatorClient::cached(const ObjectCode& code, cons
   return identity_.empty() ? std::nullopt : cache_.read(keyOf(code, request));
 }
 
-void TranslatorClient::markWanted(const ObjectCode& code, const abi::Request& request) {
-  if (!identity_.empty()) cache_.write(keyOf(code, request) + kWanted, kWanted);
+void TranslatorClient::noteSecondsWithout(const ObjectCode& code, const abi::Request& request, double seconds) {
+  WireWriter writer;
+  writer(seconds);
+  if (!identity_.empty()) cache_.write(keyOf(code, request) + kWanted, writer.take());
 }
 
-bool TranslatorClient::wasWanted(const ObjectCode& code, const abi::Request& request) const {
-  return !identity_.empty() && cache_.read(keyOf(code, request) + kWanted).has_value();
+double TranslatorClient::secondsWithout(const ObjectCode& code, const abi::Request& request) const {
+  const auto noted = identity_.empty() ? std::nullopt : cache_.read(keyOf(code, request) + kWanted);
+  return noted ? WireReader(*noted).read<double>() : 0;
 }
 
 std::string TranslatorClient::get(const ObjectCode& code, const abi::Request& request) {
   if (auto known = cached(code, request)) return std::move(*known);
   std::string made = ask(code, request);
+  if (request.kind == abi::RequestKind::HostCode && request.piece == 0) {
+    // Each piece is cached by itself too, so a run that ends meanwhile leaves the next one less to do.
+    const uint32_t pieces = WireReader(made).read<abi::HostCodeHeader>().pieces;
+    for (abi::Request next = request; next.piece++ < pieces;) made += get(code, next);
+  }
   if (!identity_.empty()) cache_.write(keyOf(code, request), made);
   return made;
 }

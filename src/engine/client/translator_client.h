@@ -43,9 +43,10 @@ class TranslatorClient {
   std::string get(const ObjectCode& code, const abi::Request& request);
   [[nodiscard]] std::optional<std::string> cached(const ObjectCode& code, const abi::Request& request) const;
 
-  /// Notes in the cache that this translation is worth making, for later runs to see if this one never makes it.
-  void markWanted(const ObjectCode& code, const abi::Request& request);
-  [[nodiscard]] bool wasWanted(const ObjectCode& code, const abi::Request& request) const;
+  /// Notes in the cache how long runs have done without this translation, for later ones to see if this one never
+  /// makes it.
+  void noteSecondsWithout(const ObjectCode& code, const abi::Request& request, double seconds);
+  [[nodiscard]] double secondsWithout(const ObjectCode& code, const abi::Request& request) const;
 
  private:
   [[nodiscard]] std::string keyOf(const ObjectCode& code, const abi::Request& request) const;

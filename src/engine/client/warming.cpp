@@ -40,7 +40,8 @@ void warmCache(std::span<const WarmingJob> jobs, WarmingOptions options,
                                  .variant = variantFor(job, kernel),
                                  .kind = abi::RequestKind::HostCode,
                                  .isa = isa,
-                                 .leftOut = settings.leftOut};
+                                 .leftOut = settings.leftOut,
+                                 .pieceSize = settings.pieceSize};
       std::string problem;
       try {
         translator.get(*job.code, request);

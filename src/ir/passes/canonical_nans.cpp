@@ -4,6 +4,7 @@
 // it is enough to replace one where its bits are looked at: in a store, say, or in an integer operation.
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "ir/passes/passes.h"
@@ -45,12 +46,14 @@ class NanPlanner {
 
   void run() {
     classify();
+    const std::vector<bool> onlyRounds = findRoundTrips();
     for (const Block& block : function_.blocks) {
       for (const Value user : block.body) {
         const size_t passed = passedOn(function_, user).size();
         for (unsigned index = 0; index < function_[user].operandCount; ++index) {
           const bool passes = index - firstPassedOn(function_[user].op) < passed;
-          if (!passes && !ignoresPayloads(function_[user].op, index)) pending_.emplace_back(user, index);
+          if (!passes && !onlyRounds[indexOf(user)] && !ignoresPayloads(function_[user].op, index))
+            pending_.emplace_back(user, index);
         }
       }
     }
@@ -96,6 +99,35 @@ class NanPlanner {
         }
       }
     }
+  }
+
+  /// By value: the conversions to and from f16 that lead only to more arithmetic, as in a chain of f16 sums.
+  [[nodiscard]] std::vector<bool> findRoundTrips() const {
+    std::vector<bool> unseen(function_.insts.size());
+    for (size_t index = 0; index < unseen.size(); ++index)
+      unseen[index] = function_.insts[index].op == Op::F16FromF32 || function_.insts[index].op == Op::F32FromF16;
+    for (const Block& block : function_.blocks) {
+      for (const Value phi : block.phis) {
+        for (const Value operand : function_.operands(phi)) unseen[indexOf(operand)] = false;
+      }
+    }
+    for (const Block& block : function_.blocks | std::views::reverse) {
+      for (const Value user : block.body | std::views::reverse) {
+        for (unsigned index = 0; index < function_[user].operandCount; ++index) {
+          const Value operand = function_.operand(user, index);
+          const Op op = function_[user].op;
+          // A conversion's result must be read in its own format, where a NaN is one.
+          const bool isBlind = function_[operand].op == Op::F16FromF32
+                                   ? op == Op::F32FromF16 && unseen[indexOf(user)]
+                                   : ignoresPayloads(op, index) || (op == Op::F16FromF32 && unseen[indexOf(user)]);
+          if (!isBlind) unseen[indexOf(operand)] = false;
+        }
+      }
+    }
+    // Widening takes the low half of its operand, which is bits of an f32 NaN unless it comes from narrowing.
+    for (size_t index = 0; index < unseen.size(); ++index)
+      unseen[index] = unseen[index] && function_.insts[index].op == Op::F16FromF32;
+    return unseen;
   }
 
   /// An operand's bits are looked at. Where its NaNs may have either origin, they are replaced before the two mix.

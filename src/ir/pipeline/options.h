@@ -45,6 +45,7 @@ class PassSet {
 
   constexpr void add(OptionalPass pass) { bits_ |= 1U << static_cast<unsigned>(pass); }
   [[nodiscard]] constexpr bool has(OptionalPass pass) const { return (bits_ >> static_cast<unsigned>(pass) & 1) != 0; }
+  constexpr bool operator==(const PassSet&) const = default;
 
  private:
   uint32_t bits_ = 0;

@@ -23,8 +23,7 @@ struct Interpreted : Executable {
 void interpret(abi::WaveContext* context) {
   Wave& wave = Wave::of(context);
   Activation& own = *wave.running;
-  const auto& program =
-      static_cast<const Interpreted&>(own.function != nullptr ? *own.function : *wave.group.executable);
+  const auto& program = static_cast<const Interpreted&>(wave.runningCode());
   if (std::exchange(own.frameOwner, program.serial) != program.serial) {
     own.frame.reserve(program.frameSize);
     std::ranges::copy(program.constants, own.frame.data());

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "engine/cpu/runtime/pages.h"
+#include "engine/cpu/schedule/wave.h"
 #include "support/environment.h"
 #include "support/file_descriptor.h"
 #include "support/files.h"
@@ -15,7 +15,21 @@ namespace {
 
 struct HostCode : Executable {
   Pages pages;
+  std::vector<abi::PieceEntry> pieces;
+  uint32_t sharedFrameBytes = 0;
 };
+
+void runPieces(abi::WaveContext* context) {
+  Wave& wave = Wave::of(context);
+  const auto& code = static_cast<const HostCode&>(wave.runningCode());
+  Pages& frame = wave.running->frame;
+  wave.running->frameOwner = 0;
+  frame.reserve(code.sharedFrameBytes);
+  for (uint64_t next = 0; next != abi::PiecePlace::kEnded;) {
+    const auto place = std::bit_cast<abi::PiecePlace>(next);
+    next = code.pieces[place.piece](context, frame.data(), place.stretch);
+  }
+}
 
 /// perf reads the names of generated code from this file. It sets one of these variables for what it records.
 void tellProfiler(const void* start, size_t size, std::string_view symbol) {
@@ -41,6 +55,14 @@ std::unique_ptr<Executable> loadHostCode(std::string_view bytes, std::string_vie
   code->entry = reinterpret_cast<abi::WaveEntry>(start + header.entry);
   code->compiled = true;
   code->frameBytes = header.frameBytes;
+  code->sharedFrameBytes = header.sharedFrameBytes;
+  for (std::byte* next = start + header.size; code->pieces.size() < header.pieces;) {
+    const auto& piece = *reinterpret_cast<const abi::HostCodeHeader*>(next);
+    code->entry = runPieces;
+    code->pieces.push_back(reinterpret_cast<abi::PieceEntry>(next + piece.entry));
+    code->frameBytes = std::max(code->frameBytes, piece.frameBytes);
+    next += piece.size;
+  }
   tellProfiler(start, bytes.size(), kernelSymbol);
   return code;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <future>
 
 #include "engine/cpu/interpret/interpreter.h"
@@ -15,7 +16,10 @@
 namespace gfxrun::engine {
 namespace {
 
-/// A kernel is compiled once interpreting it has cost about half of what compiling it will.
+/// Compiling a kernel takes about this many times as long as the interpreting that makes it hot. It starts so early
+/// because it goes on in the background, and later runs gain too.
+constexpr double kCompilingOverHot = 6;
+
 double secondsUntilHot(const ir::Function& function) {
   return 0.01 + 1e-6 * function.waveSize() * static_cast<double>(function.insts.size());
 }
@@ -75,7 +79,8 @@ abi::Request Tiers::requestFor(const KernelForms& forms, abi::RequestKind kind, 
           .isa = settings_.isa,
           .events = events,
           .leftOut = settings_.leftOut,
-          .options = forms.function != nullptr ? static_cast<uint32_t>(forms.function->address) : 0};
+          .options = forms.function != nullptr ? static_cast<uint32_t>(forms.function->address) : 0,
+          .pieceSize = kind == abi::RequestKind::HostCode ? settings_.pieceSize : 0};
 }
 
 std::string Tiers::translate(const KernelForms& forms, abi::RequestKind kind, ir::Variant variant) {
@@ -118,9 +123,14 @@ KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant
     }
     if (useStandIn(forms, specialised, request)) return specialised;
   }
-  // A program that ends before its kernel is hot, or compiled, would otherwise interpret it in every run.
+  if (settings_.kind == EngineKind::Auto) {
+    useInterpreter(forms);
+    specialised.secondsInEarlierRuns = translator_.secondsWithout(*forms.code, request);
+  }
+  // Runs that always end before the compiler does would otherwise interpret for ever. So one of them waits, but only
+  // once they have lost more time than that takes.
   if (settings_.kind == EngineKind::Jit ||
-      (settings_.kind == EngineKind::Auto && translator_.wasWanted(*forms.code, request))) {
+      specialised.secondsInEarlierRuns > kCompilingOverHot * forms.secondsUntilHot) {
     try {
       install(forms, specialised,
               withProgress(forms.kernel.name, [&] { return translate(forms, abi::RequestKind::HostCode, variant); }));
@@ -130,23 +140,29 @@ KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant
       specialised.queued = true;
     }
   }
-  if (!forms.interpreted) {
-    const ir::Function function = ir::deserialize(translate(forms, abi::RequestKind::Ir, {}));
-    forms.interpreted = makeInterpreted(function, settings_.isa);
-    if (forms.secondsUntilHot == 0) forms.secondsUntilHot = secondsUntilHot(function);
-  }
+  useInterpreter(forms);
   specialised.current = forms.interpreted.get();
   return specialised;
+}
+
+void Tiers::useInterpreter(KernelForms& forms) {
+  if (forms.interpreted) return;
+  const ir::Function function = ir::deserialize(translate(forms, abi::RequestKind::Ir, {}));
+  forms.interpreted = makeInterpreted(function, settings_.isa);
+  if (forms.secondsUntilHot == 0) forms.secondsUntilHot = secondsUntilHot(function);
 }
 
 void Tiers::addInterpretedTime(const std::shared_ptr<KernelForms>& forms, ir::Variant variant,
                                KernelForms::Specialised& specialised, double seconds) {
   if (settings_.kind != EngineKind::Auto || !specialised.current.load()->isStandIn) return;
-  const double total = specialised.interpretedSeconds += seconds;
-  // With the next run's time it will be hot.
-  if (const double half = forms->secondsUntilHot / 2; total >= half && total - seconds < half)
-    translator_.markWanted(*forms->code, requestFor(*forms, abi::RequestKind::HostCode, variant));
-  if (total < forms->secondsUntilHot || specialised.queued.exchange(true)) return;
+  const double total = specialised.secondsInEarlierRuns + (specialised.interpretedSeconds += seconds);
+  const auto stepOf = [&](double time) {
+    return std::floor(2 * std::min(time / forms->secondsUntilHot, 1 + kCompilingOverHot));
+  };
+  if (stepOf(total) > stepOf(total - seconds))
+    translator_.noteSecondsWithout(*forms->code, requestFor(*forms, abi::RequestKind::HostCode, variant), total);
+  const bool isHot = total >= forms->secondsUntilHot || specialised.secondsInEarlierRuns > 0;
+  if (!isHot || specialised.queued.exchange(true)) return;
   const std::lock_guard lock(mutex_);
   waiting_.push_back({forms, variant, &specialised});
   constexpr unsigned kMostCompilers = 4;
@@ -159,7 +175,7 @@ void Tiers::compileWaiting() {
   std::unique_lock lock(mutex_);
   while (!waiting_.empty()) {
     const auto hottest = std::ranges::max_element(waiting_, {}, [](const Waiting& one) {
-      return one.specialised->interpretedSeconds / one.forms->secondsUntilHot;
+      return (one.specialised->secondsInEarlierRuns + one.specialised->interpretedSeconds) / one.forms->secondsUntilHot;
     });
     const Waiting chosen = std::move(*hottest);
     waiting_.erase(hottest);

@@ -21,6 +21,7 @@ struct KernelForms {
     std::unique_ptr<Executable> standIn;      ///< Slower host code that the cache happened to hold.
     std::atomic<double> secondsForGroup = 1;  ///< Of one thread, in the last launch.
     std::atomic<double> interpretedSeconds = 0;
+    double secondsInEarlierRuns = 0;  ///< Interpreted, too.
     std::atomic<bool> queued = false;
   };
 
@@ -62,6 +63,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   [[nodiscard]] abi::Request requestFor(const KernelForms& forms, abi::RequestKind kind, ir::Variant variant) const;
   std::string translate(const KernelForms& forms, abi::RequestKind kind, ir::Variant variant);
   bool useStandIn(KernelForms& forms, KernelForms::Specialised& specialised, const abi::Request& wanted);
+  void useInterpreter(KernelForms& forms);
   void compileWaiting();
 
   Settings settings_;

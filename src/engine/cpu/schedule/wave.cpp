@@ -131,6 +131,10 @@ void Wave::stop(WaveFault fault, unsigned lane) {
   __builtin_unreachable();
 }
 
+const Executable& Wave::runningCode() const {
+  return running->function != nullptr ? *running->function : *group.executable;
+}
+
 uint64_t Wave::call(uint64_t address, uint32_t pc) {
   constexpr size_t kStackForEachCall = 4 << 10;
   Dispatch& dispatch = *group.dispatch;

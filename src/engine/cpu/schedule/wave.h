@@ -18,7 +18,7 @@ enum class WaveState : uint8_t { Ready, Ahead, AtBarrier, Ended };
 /// A wave's state in its kernel, or in a function that it has called apart.
 struct Activation {
   const Executable* function = nullptr;  ///< Null for the group's kernel.
-  Pages frame;                           ///< The interpreter's values.
+  Pages frame;                           ///< The interpreter's values, or those that pieces of host code share.
   uint64_t frameOwner = 0;               ///< The program whose constants the frame holds.
 };
 
@@ -40,6 +40,8 @@ struct Wave : abi::WaveContext {
   /// Reports the fault and leaves the wave's code for good.
   [[noreturn]] void stop(WaveFault fault, unsigned lane);
 
+  /// The kernel, or the function that it has called apart.
+  [[nodiscard]] const Executable& runningCode() const;
   /// The meaning of Service::Call.
   uint64_t call(uint64_t address, uint32_t pc);
 

@@ -242,10 +242,17 @@ ShapedAccess::Pointers Access::locateClasses(const ShapedAccess& shaped, Value*&
 }
 
 void Access::lookAhead(const ShapedAccess& shaped, const ShapedAccess::Pointers& pointers) {
-  if (access_.space == Space::Lds) return;
+  if (access_.space == Space::Lds || pointers.empty()) return;
+  const auto addressOf = [this](unsigned leader) {
+    return inst_.shape != ir::kNoShape ? leaderAddress(leader) : operand(ir::kAddress);
+  };
+  Value* step = e_.lookahead().stepFor(value_, addressOf(pointers.begin()->first), pointers.begin()->second);
+  if (step == nullptr) return;
   for (const auto& [leader, pointer] : pointers) {
-    const ir::Value address = inst_.shape != ir::kNoShape ? leaderAddress(leader) : operand(ir::kAddress);
-    e_.lookahead().prefetch(inst_, operand(ir::kBase), address, pointer, shaped.distancesIn(leader));
+    for (const int64_t distance : shaped.distancesIn(leader)) {
+      if (e_.lookahead().isNewLine(value_, addressOf(leader), distance))
+        b_.prefetch(b_.offset(b_.CreatePtrAdd(pointer, step), distance));
+    }
   }
 }
 

@@ -66,7 +66,7 @@ void Emitter::emitNow(ir::Value value) {
   }
 }
 
-void Emitter::emitBody(const ir::Block& block) {
+void Emitter::emitBody(std::span<const ir::Value> body) {
   constexpr size_t kMostPending = 1024;
   // These two count host registers. AVX2 works through a tile one packet after another.
   constexpr size_t kMostLiveResults = 32;
@@ -75,14 +75,15 @@ void Emitter::emitBody(const ir::Block& block) {
   const size_t tile = b.usesPackets() ? 8 : kTileRegisters / registers;
 
   PendingWork pending(function);
-  std::vector<bool> reached(block.body.size());
+  std::vector<bool> reached(body.size());
   std::unordered_set<ir::Value> hoisted;
   ShapedAccess::Extent awaitedLds;  // Where the pending words of LDS lie.
   const auto isCrowded = [&] { return pending.endCount() * registers > kMostLiveResults; };
   const auto emitWork = [&](const PendingWork::Stretch& stretch) {
-    if (b.usesPackets()) return emitInPackets(stretch);
+    if (b.usesPackets()) emitInPackets(stretch);
     for (const ir::Value value : stretch) {
-      emitNow(value);
+      if (!b.usesPackets()) emitNow(value);
+      keepInFrame(value);
       if (hoisted.contains(value)) b.pin(get(value));
     }
   };
@@ -93,7 +94,7 @@ void Emitter::emitBody(const ir::Block& block) {
     awaitedLds = {};
   };
   const auto putOff = [&](size_t position) {
-    const ir::Value value = block.body[position];
+    const ir::Value value = body[position];
     reached[position] = canWait(value);
     if (reached[position]) pending.add(value);
     return reached[position];
@@ -101,9 +102,9 @@ void Emitter::emitBody(const ir::Block& block) {
   // Steps that come after a barrier often need nothing from behind it, and can join those before.
   const auto putOffLaterSteps = [&](size_t first) {
     std::unordered_set<ir::Value> later;
-    for (size_t position = first; position < block.body.size(); ++position) {
+    for (size_t position = first; position < body.size(); ++position) {
       if (reached[position]) continue;
-      const ir::Value value = block.body[position];
+      const ir::Value value = body[position];
       const auto operands = function.operands(value);
       const bool joins = function[value].op == Op::Fma && pending.has(operands[2]) &&
                          std::ranges::none_of(operands, [&](ir::Value used) { return later.contains(used); });
@@ -111,11 +112,11 @@ void Emitter::emitBody(const ir::Block& block) {
     }
   };
 
-  for (size_t position = 0; position < block.body.size(); ++position) {
-    const ir::Value value = block.body[position];
+  for (size_t position = 0; position < body.size(); ++position) {
+    const ir::Value value = body[position];
     const Op op = function[value].op;
     if (reached[position] || rarelyNeeded_[indexOf(value)] || putOff(position)) continue;
-    if (loadsWordByWord(std::span(block.body).subspan(position))) {
+    if (loadsWordByWord(body.subspan(position))) {
       wordByWord_.insert(value);
       const ShapedAccess::Extent read = Access(*this, value).placeInLds();
       awaitedLds = {std::min(awaitedLds.first, read.first), std::max(awaitedLds.end, read.end)};
@@ -133,6 +134,7 @@ void Emitter::emitBody(const ir::Block& block) {
       emitWork(pending.take(needed));
     }
     emitNow(value);
+    keepInFrame(value);
   }
   emitAll();
 }

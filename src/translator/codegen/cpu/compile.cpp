@@ -24,19 +24,6 @@ namespace {
 
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
-/// LLVM takes about 2 KB for each operation on a host register, and minutes once very many registers merge in phis.
-void refuseIfTooLarge(const ir::Function& function, abi::HostIsa isa) {
-  constexpr size_t kMostOperations = 900'000;
-  constexpr size_t kMostMergedLanes = 400'000;
-  const size_t registers = function.waveSize() / (isa == abi::HostIsa::Avx2 ? 8 : 16);
-  size_t mergedLanes = 0;
-  for (const ir::Inst& inst : function.insts) {
-    if (inst.op == ir::Op::Phi && inst.perLane) mergedLanes += inst.operandCount * function.waveSize();
-  }
-  if (function.insts.size() * registers > kMostOperations || mergedLanes > kMostMergedLanes)
-    fail("it is too large to compile");
-}
-
 /// LLVM's scheduler would undo the order that block_order.cpp chose.
 void keepEmittedOrder() {
   static std::once_flag once;
@@ -81,6 +68,8 @@ std::string link(const binary::ElfFile& object, const ir::Traits& traits) {
       header.frameBytes = llvm::decodeULEB128(reinterpret_cast<const uint8_t*>(&section.contents[sizeof(uint64_t)]));
     if ((section.flags & SHF_ALLOC) != 0) image += asText(section.contents);
   }
+  image.resize((image.size() + kAlignment - 1) / kAlignment * kAlignment);
+  header.size = image.size();
   std::memcpy(image.data(), &header, sizeof header);
   for (const binary::Section& section : object.sections()) {
     if (section.type != SHT_RELA || section.name == ".rela.stack_sizes") continue;
@@ -104,14 +93,20 @@ std::string link(const binary::ElfFile& object, const ir::Traits& traits) {
 
 }  // namespace
 
-std::string compileForHost(const ir::Function& function, const abi::Request& request) {
+std::string compileForHost(const ir::Function& function, const abi::Request& request, const Pieces* pieces) {
   if (request.isa == abi::HostIsa::Sse2) fail("compiled code needs a processor with AVX2");
-  if (request.kind == abi::RequestKind::HostCode) refuseIfTooLarge(function, request.isa);
+  if (pieces != nullptr && request.piece == 0) {
+    const abi::HostCodeHeader header{.traits = function.traits,
+                                     .size = sizeof header,
+                                     .pieces = pieces->count(),
+                                     .sharedFrameBytes = pieces->frameBytes};
+    return {reinterpret_cast<const char*>(&header), sizeof header};
+  }
   const auto machine = makeMachine(request.isa);
   const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
   const auto module = owned(LLVMModuleCreateWithNameInContext("kernel", context.get()), LLVMDisposeModule);
   setTarget(module.get(), machine.get());
-  emitHostFunction(module.get(), function, request);
+  emitHostFunction(module.get(), function, request, pieces);
   // The IR's own passes have done the rest.
   runLlvmPasses(module.get(), "function(early-cse,dce)", machine.get());
   if (request.kind == abi::RequestKind::LlvmText)

@@ -17,12 +17,16 @@ using abi::WaveContext;
 using ir::Op;
 using llvm::Value;
 
-Emitter::Emitter(llvm::Module& module, const ir::Function& source, const abi::Request& wanted)
+Emitter::Emitter(llvm::Module& module, const ir::Function& source, const abi::Request& wanted, const Pieces* pieces)
     : function(source),
       request(wanted),
       b(module.getContext(), source.waveSize(), wanted.isa),
-      target_(llvm::Function::Create(llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy()}, false),
-                                     llvm::Function::ExternalLinkage, "wave", module)),
+      pieces_(pieces),
+      target_(llvm::Function::Create(
+          pieces == nullptr
+              ? llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy()}, false)
+              : llvm::FunctionType::get(b.getInt64Ty(), {b.getPtrTy(), b.getPtrTy(), b.getInt32Ty()}, false),
+          llvm::Function::ExternalLinkage, "wave", module)),
       held_(source.insts.size()),
       useCounts_(source.insts.size()) {
   for (const ir::Value used : source.operandPool) ++useCounts_[indexOf(used)];
@@ -44,6 +48,8 @@ Emitter::Emitter(llvm::Module& module, const ir::Function& source, const abi::Re
   for (const ir::Inst& inst : source.insts) {
     if (inst.op == Op::Load && mustNotTear(inst)) polledSizes_.insert(ir::MemoryAccess::decode(inst.imm).bytes);
   }
+  b.SetInsertPoint(newBlock());
+  lookahead_ = std::make_unique<Lookahead>(*this, llvm::cast<llvm::Instruction>(b.CreateFreeze(b.getFalse())));
 }
 
 bool Emitter::mustNotTear(const ir::Inst& access) const {
@@ -72,6 +78,7 @@ void Emitter::findRarelyNeeded() {
   for (const ir::Block& block : function.blocks) {
     for (const ir::Value value : block.body) {
       if (!function[value].perLane || !ir::isEvaluable(function[value].op)) continue;
+      if (pieces_ != nullptr && pieces_->slotOf(value)) continue;
       unsigned total = 1;
       for (const ir::Value operand : function.operands(value)) total += cost[indexOf(operand)];
       rarelyNeeded_[indexOf(value)] = total <= kMostCopied;
@@ -109,7 +116,8 @@ Value* Emitter::buffer(unsigned which, size_t bytes) {
   if (buffers_.size() <= which) buffers_.resize(which + 1);
   llvm::AllocaInst*& memory = buffers_[which];
   if (memory == nullptr)
-    memory = new llvm::AllocaInst(b.getInt8Ty(), 0, b.getInt64(0), llvm::Align(64), "", starts_[0]->begin());
+    memory =
+        new llvm::AllocaInst(b.getInt8Ty(), 0, b.getInt64(0), llvm::Align(64), "", target_->getEntryBlock().begin());
   if (llvm::cast<llvm::ConstantInt>(memory->getArraySize())->getZExtValue() < bytes)
     memory->setOperand(0, b.getInt64(bytes));
   return memory;
@@ -135,7 +143,7 @@ Value* Emitter::callEngine(size_t functionField, const Values& arguments, bool r
 Values Emitter::either(Value* condition, const std::function<Values()>& usual, const std::function<Values()>& rare) {
   if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) return known->isOne() ? usual() : rare();
   std::array<llvm::BasicBlock*, 3> blocks{};
-  for (llvm::BasicBlock*& block : blocks) block = llvm::BasicBlock::Create(b.getContext(), "", target_);
+  for (llvm::BasicBlock*& block : blocks) block = newBlock();
   b.CreateCondBr(condition, blocks[0], blocks[1], llvm::MDBuilder(b.getContext()).createLikelyBranchWeights());
   std::array<Values, 2> results;
   for (size_t side = 0; side < 2; ++side) {
@@ -176,6 +184,10 @@ Value* Emitter::emitLeaf(ir::Value value) {
 
 Value* Emitter::get(ir::Value value) {
   if (ir::isLeaf(function[value].op)) return emitLeaf(value);
+  if (isInFrame(value)) {
+    const bool isMask = function[value].perLane && function[value].type == ir::Type::B1;
+    return isMask ? b.toMask(loadFromFrame(value)) : loadFromFrame(value);
+  }
   if (b.usesPackets() && function[value].perLane) return joinPackets(value);
   return rarelyNeeded_[indexOf(value)] ? emit(value) : held_[indexOf(value)].scalar;
 }
@@ -363,20 +375,22 @@ void Emitter::emitEnd(ir::BlockId id) {
 
 void Emitter::emitFunction() {
   for (const ir::Block& block : function.blocks) {
-    b.SetInsertPoint(starts_.emplace_back(llvm::BasicBlock::Create(b.getContext(), "", target_)));
+    b.SetInsertPoint(starts_.emplace_back(newBlock()));
     for (const ir::Value phi : block.phis) addPhi(phi, block.predecessors.size());
   }
-  b.SetInsertPoint(starts_[0]);
-  lookahead_ = std::make_unique<Lookahead>(*this, llvm::cast<llvm::Instruction>(b.CreateFreeze(b.getFalse())));
+  b.SetInsertPoint(&target_->getEntryBlock());
+  b.CreateBr(starts_[0]);
   for (ir::BlockId id = 0; id < function.blocks.size(); ++id) {
     b.SetInsertPoint(starts_[id]);
-    emitBody(function.blocks[id]);
+    emitBody(function.blocks[id].body);
     emitEnd(id);
   }
 }
 
-void emitHostFunction(LLVMModuleRef module, const ir::Function& function, const abi::Request& request) {
-  Emitter(*llvm::unwrap(module), function, request).emitFunction();
+void emitHostFunction(LLVMModuleRef module, const ir::Function& function, const abi::Request& request,
+                      const Pieces* pieces) {
+  Emitter emitter(*llvm::unwrap(module), function, request, pieces);
+  pieces != nullptr ? emitter.emitPiece(request.piece - 1) : emitter.emitFunction();
 }
 
 }  // namespace gfxrun::translator

@@ -8,6 +8,7 @@
 #include "abi/wave_context.h"
 #include "ir/analysis/lane_offsets.h"
 #include "translator/codegen/cpu/lookahead.h"
+#include "translator/codegen/cpu/pieces.h"
 #include "translator/codegen/cpu/vectors.h"
 
 namespace gfxrun::translator {
@@ -15,9 +16,10 @@ namespace gfxrun::translator {
 /// Turns one function of wave IR into LLVM IR.
 class Emitter {
  public:
-  Emitter(llvm::Module& module, const ir::Function& source, const abi::Request& wanted);
+  Emitter(llvm::Module& module, const ir::Function& source, const abi::Request& wanted, const Pieces* pieces);
 
   void emitFunction();
+  void emitPiece(uint32_t piece);
 
   const ir::Function& function;
   const abi::Request& request;
@@ -86,6 +88,19 @@ class Emitter {
   void addIncoming(ir::Value phi, ir::Value incoming);
   void emitEnd(ir::BlockId id);
 
+  llvm::BasicBlock* newBlock() { return llvm::BasicBlock::Create(b.getContext(), "", target_); }
+
+  // These are in emit_piece.cpp.
+  /// Whether this stretch must fetch the value from the pieces' frame.
+  [[nodiscard]] bool isInFrame(ir::Value value) const;
+  llvm::Value* slotOf(ir::Value value);
+  llvm::Value* formInFrame(ir::Value value, const ir::Inst& like);
+  llvm::Value* loadFromFrame(ir::Value value);
+  void keepInFrame(ir::Value value);
+  void goToStretch(uint32_t next);
+  void emitEdgeInPiece(ir::BlockId from, ir::BlockId to);
+  void emitEndInPiece(ir::BlockId id);
+
   // These are in packets.cpp.
   [[nodiscard]] bool isHeld(ir::Value value) const;
   llvm::Value* packet(ir::Value value, unsigned index);
@@ -101,8 +116,10 @@ class Emitter {
   bool loadsWordByWord(std::span<const ir::Value> rest);
   bool canWait(ir::Value value);
   void emitNow(ir::Value value);
-  void emitBody(const ir::Block& block);
+  void emitBody(std::span<const ir::Value> body);
 
+  const Pieces* pieces_;  ///< Null for a whole function.
+  uint32_t stretch_ = 0;
   llvm::Function* target_;
   std::vector<Held> held_;
   std::unordered_map<ir::Value, Values> tuples_;
@@ -111,7 +128,7 @@ class Emitter {
   /// Per-lane addresses that only an access's rare path needs. They are computed there.
   std::vector<bool> rarelyNeeded_;
   std::unordered_map<ir::Value, DotSum> dotSums_;
-  std::vector<llvm::BasicBlock*> starts_;
+  std::vector<llvm::BasicBlock*> starts_;  ///< Of each block, or of each stretch of this piece.
   std::vector<llvm::AllocaInst*> buffers_;
   std::unique_ptr<Lookahead> lookahead_;
   std::optional<ir::LaneOffsetAnalysis> hopes_;

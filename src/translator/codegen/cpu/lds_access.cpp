@@ -63,9 +63,11 @@ Value* Access::orActiveLanesInLds(Value* inside) {
 }
 
 bool Access::canLoadWordByWord() const {
-  return access_.space == ir::Space::Lds && inst_.shape != ir::kNoShape && function_[operand(ir::kAddress)].perLane &&
-         function_.constantOf(operand(ir::kData)) == 1 &&
-         ShapedAccess(b_, shape(), access_, possibleLanes()).isWorthLoading(e_.deservesInlining(inst_));
+  if (access_.space != ir::Space::Lds || inst_.shape == ir::kNoShape || !function_[operand(ir::kAddress)].perLane ||
+      function_.constantOf(operand(ir::kData)) != 1)
+    return false;
+  const ShapedAccess shaped(b_, shape(), access_, possibleLanes());
+  return !shaped.loadsByRows() && shaped.isWorthLoading(e_.deservesInlining(inst_));
 }
 
 Value* Access::loadWord(unsigned word) {

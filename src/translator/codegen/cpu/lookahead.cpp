@@ -22,10 +22,30 @@ unsigned groupsAhead(const ir::Function& function, const ir::Variant& variant) {
   return work > kLongestGroup ? 0 : std::clamp<size_t>(kInstructionsAhead / (work + 1), 2, 8);
 }
 
+/// A turn of such a loop lasts long enough for memory to answer. The processor foresees shorter loops by itself.
+std::vector<bool> findLongLoops(const ir::Function& function) {
+  constexpr size_t kLongBlock = 256;
+  const std::vector<ir::BlockId> cycles = ir::findCycles(function);
+  std::set<ir::BlockId> longOnes;
+  for (ir::BlockId id = 0; id < cycles.size(); ++id) {
+    const std::vector<ir::Value>& body = function.blocks[id].body;
+    if (body.size() >= kLongBlock ||
+        std::ranges::any_of(body, [&](ir::Value value) { return isBarrier(function[value]); }))
+      longOnes.insert(cycles[id]);
+  }
+  std::vector<bool> isInside(cycles.size());
+  for (ir::BlockId id = 0; id < cycles.size(); ++id)
+    isInside[id] = cycles[id] != ir::kNoCycle && longOnes.contains(cycles[id]);
+  return isInside;
+}
+
 }  // namespace
 
 Lookahead::Lookahead(Emitter& emitter, llvm::Instruction* entry)
-    : e_(emitter), entry_(entry), groupsAhead_(groupsAhead(emitter.function, emitter.request.variant)) {}
+    : e_(emitter),
+      entry_(entry),
+      groupsAhead_(groupsAhead(emitter.function, emitter.request.variant)),
+      inLongLoop_(findLongLoops(emitter.function)) {}
 
 Value* Lookahead::invariant(ir::Value value) {
   const ir::Inst& inst = e_.function[value];
@@ -93,22 +113,31 @@ Value* Lookahead::stepOf(ir::Value value) {
   return steps_[value] = step;
 }
 
-void Lookahead::prefetch(const ir::Inst& access, ir::Value base, ir::Value address, Value* pointer,
-                         std::span<const int64_t> offsets) {
-  if (groupsAhead_ == 0) return;
+Value* Lookahead::stepInLoop(ir::Value access, Value* pointer) {
+  const ir::Inst& inst = e_.function[access];
+  if (!inLongLoop_[inst.block] || inst.op != Op::Load) return nullptr;
+  llvm::IRBuilder<> atEntry(entry_);
+  Value* last = atEntry.CreateAlloca(atEntry.getInt64Ty());
+  atEntry.CreateStore(atEntry.getInt64(0), last);
   VectorBuilder& b = e_.b;
-  Value* step = nullptr;
-  {
-    const llvm::IRBuilderBase::InsertPointGuard guard(b);
-    b.SetInsertPoint(entry_);
-    step = sum(stepOf(base), stepOf(address));
-  }
-  if (step == nullptr) return;
-  Value* ahead = b.CreatePtrAdd(pointer, step);
-  for (const int64_t offset : offsets) {
-    const int64_t line = (ir::MemoryAccess::decode(access.imm).offset + offset) >> 6;
-    if (prefetchedLines_.emplace(access.block, base, address, line).second) b.prefetch(b.offset(ahead, offset));
-  }
+  Value* before = b.CreateLoad(b.getInt64Ty(), last);
+  Value* now = b.CreatePtrToInt(pointer, b.getInt64Ty());
+  b.CreateStore(now, last);
+  return b.CreateSelect(b.CreateIsNull(before), before, b.CreateSub(now, before));
+}
+
+Value* Lookahead::stepFor(ir::Value access, ir::Value address, Value* pointer) {
+  if (Value* step = stepInLoop(access, pointer)) return step;
+  if (groupsAhead_ == 0) return nullptr;
+  const llvm::IRBuilderBase::InsertPointGuard guard(e_.b);
+  e_.b.SetInsertPoint(entry_);
+  return sum(stepOf(e_.function.operand(access, ir::kBase)), stepOf(address));
+}
+
+bool Lookahead::isNewLine(ir::Value access, ir::Value address, int64_t distance) {
+  const int64_t line = (e_.function.access(access).offset + distance) >> 6;
+  return prefetchedLines_.emplace(e_.function[access].block, e_.function.operand(access, ir::kBase), address, line)
+      .second;
 }
 
 }  // namespace gfxrun::translator

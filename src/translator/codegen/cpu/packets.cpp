@@ -43,18 +43,26 @@ unsigned packetsSideBySide(const ir::Function& function, std::span<const ir::Val
 }  // namespace
 
 bool Emitter::isHeld(ir::Value value) const {
-  return function[value].perLane && !ir::isLeaf(function[value].op) && !rarelyNeeded_[indexOf(value)];
+  return function[value].perLane && !ir::isLeaf(function[value].op) && !rarelyNeeded_[indexOf(value)] &&
+         !isInFrame(value);
 }
 
 Value* Emitter::packet(ir::Value value, unsigned index) {
   const ir::Inst& inst = function[value];
   if (!inst.perLane) return b.CreateVectorSplat(VectorBuilder::kPacketLanes, get(value));
   if (ir::isLeaf(inst.op)) return b.split(get(value))[index];
+  if (isInFrame(value)) {
+    if (inst.type == ir::Type::B1) return b.CreateIsNeg(signs(value, index));
+    const unsigned width = ir::bitWidth(inst.type);
+    return b.loadUnaligned(b.vectorOf(VectorBuilder::kPacketLanes, width),
+                           b.offset(slotOf(value), index * VectorBuilder::kPacketLanes * width / 8));
+  }
   if (!isHeld(value)) return emitPacket(value, index);
   return inst.type == ir::Type::B1 ? b.CreateIsNeg(signs(value, index)) : held_[indexOf(value)].packets[index];
 }
 
 Value* Emitter::signs(ir::Value mask, unsigned index) {
+  if (function[mask].perLane && isInFrame(mask)) return b.signsOfBits(bits(mask), index);
   if (!isHeld(mask)) return b.CreateSExt(packet(mask, index), b.vectorOf(VectorBuilder::kPacketLanes, 32));
   const Held& held = held_[indexOf(mask)];
   return held.packets.empty() ? b.signsOfBits(held.scalar, index) : held.packets[index];
@@ -62,6 +70,7 @@ Value* Emitter::signs(ir::Value mask, unsigned index) {
 
 Value* Emitter::bits(ir::Value mask) {
   if (!function[mask].perLane) return b.CreateSExt(get(mask), b.getIntNTy(b.waveSize));
+  if (isInFrame(mask)) return loadFromFrame(mask);
   if (function.isConstantInEachLane(mask)) {
     uint64_t known = 0;
     for (unsigned lane = 0; lane < b.waveSize; ++lane) known |= function.constantInLane(mask, lane) << lane;

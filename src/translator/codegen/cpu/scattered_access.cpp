@@ -1,6 +1,9 @@
 #include "translator/codegen/cpu/scattered_access.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
+#include <numeric>
 
 namespace gfxrun::translator {
 namespace {
@@ -40,7 +43,7 @@ Values gatherOrScatter(VectorBuilder& b, const ScatteredAccess& access) {
 Values loadPacket(VectorBuilder& b, const ScatteredAccess& access, const Values& pointers) {
   if (access.stride == 4 && access.bytes >= 8 && access.bytes <= 16) return loadRows(b, pointers, access.bytes / 4);
   Values loaded;
-  llvm::Type* type = b.vectorOf(VectorBuilder::kPacketLanes, 8 * std::min(access.bytes, 4U));
+  llvm::Type* type = b.vectorOf(pointers.size(), 8 * std::min(access.bytes, 4U));
   for (unsigned word = 0; 4 * word < access.bytes; ++word) {
     Value* result = llvm::PoisonValue::get(type);
     for (unsigned lane = 0; lane < pointers.size(); ++lane)
@@ -69,16 +72,24 @@ void storePacket(VectorBuilder& b, const ScatteredAccess& access, const Values& 
   }
 }
 
-/// AVX2 has no scatters, and its gathers are no faster than this.
+/// AVX2 has no scatters, and its gathers are no faster than this. Nor are AVX-512's for three or four words.
 Values moveLaneByLane(VectorBuilder& b, const ScatteredAccess& access) {
   std::vector<Values> words((access.bytes + 3) / 4);
-  const Values places = b.split(b.CreateSelect(access.active, access.pointers, b.splat(access.idle)));
-  for (unsigned packet = 0; packet < places.size(); ++packet) {
-    Values pointers(VectorBuilder::kPacketLanes);
-    for (unsigned lane = 0; lane < pointers.size(); ++lane)
-      pointers[lane] = b.CreateExtractElement(places[packet], lane);
+  Value* all = b.CreateSelect(access.active, access.pointers, b.splat(access.idle));
+  const Values places = b.usesPackets() ? b.split(all) : Values();
+  // Taking 64-bit lanes out of wide registers is slower than reading them back from memory.
+  if (!b.usesPackets()) b.CreateAlignedStore(all, access.spare, llvm::Align(64));
+  const unsigned lanes = b.registerBytes / 4;
+  for (unsigned part = 0; part < b.waveSize / lanes; ++part) {
+    Values pointers(lanes);
+    for (unsigned lane = 0; lane < lanes; ++lane) {
+      pointers[lane] = b.usesPackets()
+                           ? b.CreateExtractElement(places[part], lane)
+                           : b.CreateLoad(b.getPtrTy(), b.offset(access.spare, 8 * (part * lanes + lane)), true);
+      if (access.prefetchStep != nullptr) b.prefetch(b.CreatePtrAdd(pointers[lane], access.prefetchStep));
+    }
     if (!access.stored.empty()) {
-      storePacket(b, access, pointers, packet);
+      storePacket(b, access, pointers, part);
       continue;
     }
     const Values loaded = loadPacket(b, access, pointers);
@@ -91,34 +102,38 @@ Values moveLaneByLane(VectorBuilder& b, const ScatteredAccess& access) {
 
 }  // namespace
 
+// Row i holds the words of lanes i, 4 + i, 8 + i and so on, one lane in each quarter or half of a register. Transposing
+// four by four within those parts then needs no shuffle that crosses them.
 Values loadRows(VectorBuilder& b, const Values& pointers, unsigned words) {
-  constexpr unsigned kHalf = VectorBuilder::kPacketLanes / 2;
+  const auto lanes = static_cast<int>(pointers.size());
+  std::vector<int> widened(4, -1);
+  std::iota(widened.begin(), widened.begin() + words, 0);
   Values rows;
-  for (unsigned lane = 0; lane < kHalf; ++lane) {
-    const auto load = [&](unsigned which) { return b.loadUnaligned(b.vectorOf(words, 32), pointers[which]); };
-    std::vector<int> indices(VectorBuilder::kPacketLanes, -1);
-    for (unsigned word = 0; word < words; ++word) {
-      indices[word] = static_cast<int>(word);
-      indices[kHalf + word] = static_cast<int>(words + word);
-    }
-    rows.push_back(b.CreateShuffleVector(load(lane), load(kHalf + lane), indices));
+  for (int row = 0; row < 4; ++row) {
+    Values parts;
+    for (int lane = row; lane < lanes; lane += 4)
+      parts.push_back(b.CreateShuffleVector(b.loadUnaligned(b.vectorOf(words, 32), pointers[lane]), widened));
+    rows.push_back(llvm::concatenateVectors(b, parts));
   }
+  const auto inEachPart = [&](Value* x, Value* y, std::array<int, 4> pattern) {
+    std::vector<int> indices(lanes);
+    for (int lane = 0; lane < lanes; ++lane) indices[lane] = lane / 4 * 4 + pattern.at(lane % 4);
+    return b.CreateShuffleVector(x, y, indices);
+  };
   Values loaded;
   for (int word = 0; word < static_cast<int>(words); ++word) {
     const int pair = word & 2;
     const int odd = 2 * (word & 1);
-    const auto interleave = [&](Value* x, Value* y) {
-      return b.CreateShuffleVector(x, y,
-                                   {pair, 8 + pair, 1 + pair, 9 + pair, 4 + pair, 12 + pair, 5 + pair, 13 + pair});
-    };
-    loaded.push_back(b.CreateShuffleVector(interleave(rows[0], rows[1]), interleave(rows[2], rows[3]),
-                                           {odd, 1 + odd, 8 + odd, 9 + odd, 4 + odd, 5 + odd, 12 + odd, 13 + odd}));
+    const std::array interleaved{pair, lanes + pair, 1 + pair, lanes + 1 + pair};
+    loaded.push_back(inEachPart(inEachPart(rows[0], rows[1], interleaved), inEachPart(rows[2], rows[3], interleaved),
+                                {odd, 1 + odd, lanes + odd, lanes + 1 + odd}));
   }
   return loaded;
 }
 
 Values emitScattered(VectorBuilder& b, const ScatteredAccess& access) {
-  return b.hasAvx512() ? gatherOrScatter(b, access) : moveLaneByLane(b, access);
+  const bool loadsRows = access.stored.empty() && access.stride == 4 && access.bytes > 8;
+  return b.hasAvx512() && !loadsRows ? gatherOrScatter(b, access) : moveLaneByLane(b, access);
 }
 
 }  // namespace gfxrun::translator

@@ -178,9 +178,10 @@ Value* ShapedAccess::loadByWindows(const Pointers& pointers, unsigned firstLane,
 }
 
 bool ShapedAccess::loadsByRows() const {
+  if (bytes_ < 8 || bytes_ > 16 || std::popcount(lanes_) != static_cast<int>(b_.waveSize)) return false;
+  const size_t windows = windowsOver(placesOf(0, registerLanes_)).size();
   // Across the halves of a register, AVX2's shuffles are slow.
-  return b_.usesPackets() && bytes_ >= 8 && bytes_ <= 16 && std::popcount(lanes_) == static_cast<int>(b_.waveSize) &&
-         distinctAddresses(0) > (bytes_ == 8 ? 4 : 2) && windowsOver(placesOf(0, registerLanes_)).size() > 2;
+  return b_.usesPackets() ? distinctAddresses(0) > (bytes_ == 8 ? 4 : 2) && windows > 2 : bytes_ > 8 && windows > 6;
 }
 
 Values ShapedAccess::loadByRows(const Pointers& pointers) {

@@ -30,6 +30,8 @@ class ShapedAccess {
 
   /// `gatherIsInlined` says whether the other way would take as much code.
   [[nodiscard]] bool isWorthLoading(bool gatherIsInlined) const;
+  /// Whether each lane loads all its words at once.
+  [[nodiscard]] bool loadsByRows() const;
   Values load(const Pointers& pointers);
   llvm::Value* loadWord(const Pointers& pointers, unsigned word);
   /// Reads each byte of a shape that isOneRow() exactly once.
@@ -60,7 +62,6 @@ class ShapedAccess {
   [[nodiscard]] std::vector<Place> windowsOver(const std::map<Place, Source>& places) const;
   [[nodiscard]] unsigned distinctAddresses(unsigned firstLane) const;
   [[nodiscard]] unsigned windowBytes(unsigned leader) const;
-  [[nodiscard]] bool loadsByRows() const;
   Values loadByRows(const Pointers& pointers);
   llvm::Value* assemble(const std::vector<Pick>& picks);
   llvm::Value* transposeInPairs(const std::vector<Pick>& even, const std::vector<Pick>& odd, unsigned wanted);

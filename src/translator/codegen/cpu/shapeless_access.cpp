@@ -23,7 +23,11 @@ Value* Access::allInRange(Value* bits, Value* address, int64_t size) {
 }
 
 Values Access::gatherOrScatter(Value* pointers, Value* active, int64_t stride) {
-  return emitScattered(b_, {pointers, active, idlePlace(), access_.bytes, stride, data()});
+  const bool looksAhead = access_.space < Space::Lds && access_.bytes > 8;
+  Value* step =
+      looksAhead ? e_.lookahead().stepInLoop(value_, b_.CreateExtractElement(pointers, uint64_t{0})) : nullptr;
+  return emitScattered(
+      b_, {pointers, active, idlePlace(), access_.bytes, stride, data(), e_.buffer(0, 8 * b_.waveSize), step});
 }
 
 bool Access::canScatter() const { return isLoad() || access_.bytes >= 4 || !b_.hasAvx512(); }
