@@ -175,15 +175,19 @@ bool MaskAnalysis::weakenRefutedGuesses() {
   return refuted;
 }
 
+std::optional<Value> maskTestedBy(const Function& function, BlockId block) {
+  const Terminator& end = function.blocks[block].end;
+  if (end.exit != Exit::Branch || function[end.condition].op != Op::Eq) return std::nullopt;
+  const Value bits = function.operand(end.condition, 0);
+  if (function[bits].op != Op::Ballot || function.constantOf(function.operand(end.condition, 1)) != 0)
+    return std::nullopt;
+  return function.operand(bits, 0);
+}
+
 /// The mask that a branch found to have no lane when it went this way, if any.
 MaskAnalysis::Id MaskAnalysis::emptyOnEdge(BlockId from, BlockId to) const {
-  const Terminator& end = function_.blocks[from].end;
-  if (end.exit != Exit::Branch || end.targets[0] != to || function_[end.condition].op != Op::Eq)
-    return DecisionDiagrams::kFalse;
-  const Value bits = function_.operand(end.condition, 0);
-  if (function_[bits].op != Op::Ballot || function_.constantOf(function_.operand(end.condition, 1)) != 0)
-    return DecisionDiagrams::kFalse;
-  return of(function_.operand(bits, 0));
+  const std::optional<Value> mask = maskTestedBy(function_, from);
+  return mask && function_.blocks[from].end.targets[0] == to ? of(*mask) : DecisionDiagrams::kFalse;
 }
 
 bool MaskAnalysis::hasLaneIn(BlockId block, Value mask) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -49,6 +50,9 @@ class DecisionDiagrams {
   std::unordered_map<Node, Id, NodeHash> choices_;
   std::unordered_map<uint64_t, Id> forgotten_;
 };
+
+/// The mask, if the block ends by asking whether that has any lane. It goes to its first target if it has none.
+std::optional<Value> maskTestedBy(const Function& function, BlockId block);
 
 /// Each mask of a function as a formula that says, for any one lane, whether the lane is in it. Atoms stand for the
 /// latest result of a comparison and for which way a block was entered, and are numbered in program order.

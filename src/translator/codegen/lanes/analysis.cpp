@@ -191,9 +191,14 @@ std::vector<Ordering> findOrderings(const Function& function) {
   return orderings;
 }
 
-std::vector<bool> findMasksToKeepAsBits(const Function& function, unsigned slots) {
+std::vector<bool> findMasksToKeepAsBits(const Function& function, unsigned slots, const std::vector<bool>& isApart) {
   constexpr unsigned kMostPredicatePhis = 4;
-  const auto isMask = [&](ir::Value value) { return function[value].type == Type::B1 && function[value].perLane; };
+  const auto isApartAt = [&](BlockId id) { return isApart[id]; };
+  const auto isMask = [&](ir::Value value) {
+    const Inst& inst = function[value];
+    return inst.type == Type::B1 && inst.perLane && !isApartAt(inst.block) &&
+           (inst.op != Op::Phi || std::ranges::none_of(function.blocks[inst.block].predecessors, isApartAt));
+  };
   std::vector<bool> inBits(function.insts.size());
   for (const Block& block : function.blocks) {
     if (std::ranges::count_if(block.phis, isMask) * slots <= kMostPredicatePhis) continue;

@@ -45,8 +45,8 @@ struct Ordering {
 std::vector<Ordering> findOrderings(const ir::Function& function);
 
 /// By value: the masks to hold as the wave's bits, as AMD does, because there are more of them than a thread has
-/// predicate registers.
-std::vector<bool> findMasksToKeepAsBits(const ir::Function& function, unsigned slots);
+/// predicate registers. None is made where threads are apart (partings.h).
+std::vector<bool> findMasksToKeepAsBits(const ir::Function& function, unsigned slots, const std::vector<bool>& isApart);
 
 /// By value: whether a constant may put it, as an address, beyond any LDS. Assembly kernels load zeros that way.
 std::vector<bool> findAddressesPastLds(const ir::Function& function);

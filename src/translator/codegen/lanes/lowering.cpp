@@ -5,9 +5,11 @@
 #include <tuple>
 #include <vector>
 
+#include "ir/analysis/mask_analysis.h"
 #include "translator/codegen/lane_wise.h"
 #include "translator/codegen/lanes/exchange.h"
 #include "translator/codegen/lanes/memory.h"
+#include "translator/codegen/lanes/partings.h"
 #include "translator/codegen/lanes/tiles.h"
 
 namespace gfxrun::translator::lanes {
@@ -32,9 +34,10 @@ class Lowering {
         slots_(function.waveSize() / width_),
         orderings_(findOrderings(function)),
         pastLds_(findAddressesPastLds(function)),
-        inBits_(findMasksToKeepAsBits(function, slots_)),
         inCycle_(ir::blocksInCycles(function)),
         tiles_(function, target),
+        partings_(findPartings(function, [this](ir::Value value) { return needsAllThreads(value); })),
+        inBits_(findMasksToKeepAsBits(function, slots_, partings_.isApart)),
         words_(function.insts.size() * slots_),
         anyLane_(function.insts.size()),
         bits_(function.insts.size()) {}
@@ -46,10 +49,10 @@ class Lowering {
     }
     leavesEnd_ = b_.CreateBr(starts_[0]);
     for (ir::BlockId id = 0; id < f_.blocks.size(); ++id) {
-      b_.SetInsertPoint(starts_[id]);
+      b_.SetInsertPoint(starts_[block_ = id]);
       startPhis(f_.blocks[id]);
       for (const ir::Value value : f_.blocks[id].body) emit(value);
-      finish(f_.blocks[id].end);
+      finish(id);
       ends_.push_back(b_.GetInsertBlock());
     }
     for (const ir::Block& block : f_.blocks) connectPhis(block);
@@ -101,18 +104,30 @@ class Lowering {
     return std::span(f_.laneConstants[f_[value].imm]).subspan(size_t{slot} * width_, width_);
   }
 
+  [[nodiscard]] bool needsAllThreads(ir::Value value) const {
+    const auto isTiled = [this](ir::Value each) { return tiles_.groupOf(each) != nullptr; };
+    const Ordering ordering = orderings_[indexOf(value)];
+    return ordering.lanes || ordering.release || isTiled(value) || std::ranges::any_of(f_.operands(value), isTiled);
+  }
+
+  Value* inThread(ir::Value mask) {
+    Value* any = get(mask);
+    for (unsigned slot = 1; slot < slots_; ++slot) any = b_.CreateOr(any, get(mask, slot));
+    return any;
+  }
+
   /// Voted once, beside the mask's definition, which keeps the vote out of loops that only use it.
   Value* anyLane(ir::Value mask) {
     if (!f_[mask].perLane) return get(mask);
+    if (partings_.isApart[block_]) return inThread(mask);
+    if (partings_.isApart[f_[mask].block]) return target_.any(inThread(mask));
     if (f_[mask].op == Op::ToMask || inBits_[indexOf(mask)]) return b_.CreateIsNotNull(ballot(mask));
     if (f_[mask].op == Op::LaneConst) return b_.getTrue();
     Value*& known = anyLane_[indexOf(mask)];
     if (known != nullptr) return known;
     const llvm::IRBuilderBase::InsertPointGuard guard(b_);
     moveToEndOf(f_[mask].block);
-    Value* inThread = get(mask);
-    for (unsigned slot = 1; slot < slots_; ++slot) inThread = b_.CreateOr(inThread, get(mask, slot));
-    return known = target_.any(inThread);
+    return known = target_.any(inThread(mask));
   }
 
   /// Likewise.
@@ -120,11 +135,17 @@ class Lowering {
     llvm::Type* type = b_.getIntNTy(f_.waveSize());
     if (!f_[mask].perLane) return b_.CreateSExt(get(mask), type);
     if (f_[mask].op == Op::ToMask) return b_.CreateZExtOrTrunc(get(f_.operand(mask, 0)), type);
+    if (partings_.isApart[f_[mask].block]) return vote(mask);
     Value*& bits = bits_[indexOf(mask)];
     if (bits != nullptr) return bits;
     const llvm::IRBuilderBase::InsertPointGuard guard(b_);
     moveToEndOf(f_[mask].block);
-    bits = llvm::ConstantInt::get(type, 0);
+    return bits = vote(mask);
+  }
+
+  Value* vote(ir::Value mask) {
+    llvm::Type* type = b_.getIntNTy(f_.waveSize());
+    Value* bits = llvm::ConstantInt::get(type, 0);
     for (unsigned slot = 0; slot < slots_; ++slot) {
       Value* votes = b_.CreateZExt(target_.ballot(get(mask, slot)), type);
       bits = b_.CreateOr(b_.CreateShl(votes, uint64_t{slot} * width_), bits);
@@ -293,6 +314,8 @@ class Lowering {
   void emit(ir::Value value) {
     if (ir::accessesMemory(f_[value].op)) return access(value);
     if (f_[value].op == Op::Library) return callLibrary(value);
+    if (f_[value].op == Op::Ballot && partings_.isApart[block_])
+      return;  // Only branches use it, and they go by the mask.
     if (!inBits_[indexOf(value)]) return define(value, [&](unsigned slot) { return compute(value, slot); });
     Words operands;
     for (const ir::Value operand : f_.operands(value)) operands.push_back(ballot(operand));
@@ -317,11 +340,14 @@ class Lowering {
     }
   }
 
-  void finish(const ir::Terminator& end) {
+  void finish(ir::BlockId id) {
+    const ir::Terminator& end = f_.blocks[id].end;
     if (end.exit == ir::Exit::Jump) {
       b_.CreateBr(starts_[end.targets[0]]);
     } else if (end.exit == ir::Exit::Branch) {
-      b_.CreateCondBr(get(end.condition), starts_[end.targets[0]], starts_[end.targets[1]]);
+      const std::optional<ir::Value> own = partings_.branchesAlone[id] ? ir::maskTestedBy(f_, id) : std::nullopt;
+      b_.CreateCondBr(own ? b_.CreateNot(inThread(*own)) : get(end.condition), starts_[end.targets[0]],
+                      starts_[end.targets[1]]);
     } else {
       if (end.exit == ir::Exit::Trap) target_.trap(end);
       b_.CreateRetVoid();
@@ -351,7 +377,7 @@ class Lowering {
 
   void connectPhis(const ir::Block& block) {
     for (unsigned edge = 0; edge < block.predecessors.size(); ++edge) {
-      moveToEndOf(block.predecessors[edge]);
+      moveToEndOf(block_ = block.predecessors[edge]);
       for (const ir::Value phi : block.phis) connectPhi(phi, edge, ends_[block.predecessors[edge]]);
     }
   }
@@ -366,9 +392,11 @@ class Lowering {
   unsigned slots_;
   std::vector<Ordering> orderings_;
   std::vector<bool> pastLds_;
-  std::vector<bool> inBits_;
   std::vector<bool> inCycle_;
   Tiles tiles_;
+  Partings partings_;
+  std::vector<bool> inBits_;
+  ir::BlockId block_ = 0;     ///< Where the builder stands.
   std::vector<Words> words_;  ///< By value, then slot. Only a tuple has more than one word.
   std::vector<Value*> anyLane_;
   std::vector<Value*> bits_;

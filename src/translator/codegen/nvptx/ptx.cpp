@@ -80,8 +80,11 @@ abi::PtxKernel compile(const ir::Function& function, abi::PtxOptions options) {
   lanes::lower(function, lanes::Alignments(function, kernel.pointerOffsets, abi::kRegularAlignment), !options.regular,
                *warp, builder);
 
-  // AMD's compiler has optimised the code once, and ptxas will again.
-  runLlvmPasses(llvm::wrap(&module), "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)",
+  // AMD's compiler has optimised the code once, and ptxas will again. Correlated propagation folds the masks that a
+  // thread's own branches have decided.
+  runLlvmPasses(llvm::wrap(&module),
+                "function(correlated-propagation,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                "correlated-propagation,instcombine<no-verify-fixpoint>,simplifycfg,adce)",
                 machine.get());
   isolatePredicatePhis(*entry);
   kernel.text = emitMachineCode(llvm::wrap(&module), machine.get(), LLVMAssemblyFile);
