@@ -1,5 +1,6 @@
 """The benchmarks. Each row runs gfxrun and its peer on the same cores, and checks the results."""
 
+import os
 import re
 import statistics
 import sys
@@ -10,11 +11,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
+from conformance import assets, runner, sampling
 from conformance.machine import Execution, Machine
 from conformance.process import ToolError, run
 from conformance.root import CHECKOUT, SETUP_LIMIT, Root
-from conformance.suites import llama
+from conformance.suite import Status
+from conformance.suites import SUITES, llama
 from conformance.timing import TIME, Timing, best_timings, median_timings
 
 from bench.figures import Figure, cost, geometric_mean, speed
@@ -22,6 +26,7 @@ from bench.figures import Figure, cost, geometric_mean, speed
 SOURCES = CHECKOUT / "tools/bench/programs"
 INTEL_PACKAGES = ("intel-opencl-rt", "intel-cmplr-lib-rt")
 CHECK_ALL = ("check", "--all")
+UNTUNED = ("softmax", "sparse_product", "bitonic_sort", "sobel", "nearest_centre")
 COMPUTE_BOUND = ("tiled_gemm", "all_pairs", "mandelbrot")
 # On this text, ggml's own SSE 4.2 and Haswell builds differ by half as much.
 MAX_MEAN_LOGIT_ERROR = 5e-3
@@ -115,6 +120,10 @@ def opencl(setup: Setup) -> Iterator[Figure]:
     yield geometric_mean("geometric mean", figures, 2)
 
 
+def opencl_untuned(setup: Setup) -> Iterator[Figure]:
+    return opencl(replace(setup, kernels=setup.kernels or UNTUNED))
+
+
 def threads(setup: Setup) -> Iterator[Figure]:
     machines = [replace(setup.machine, threads=count) for count in (1, 2)]
     _, one, two = run_opencl(setup, setup.kernels or COMPUTE_BOUND, machines)
@@ -194,10 +203,49 @@ def cold_cache(setup: Setup) -> Iterator[Figure]:
     for _ in range(setup.passes * setup.rounds):
         for engine, times in runs.items():
             with tempfile.TemporaryDirectory(dir=setup.machine.root.folder) as cache:
-                finished = on_gpu(replace(setup.machine, engine=engine), program, GFXRUN_CACHE_DIR=cache).finished
-            times.append(Timing(finished.seconds, finished.cpu_seconds))
+                times.append(
+                    whole_process(on_gpu(replace(setup.machine, engine=engine), program, GFXRUN_CACHE_DIR=cache))
+                )
     ours, peer = (min(times, key=lambda time: time.seconds) for times in runs.values())
     yield cost("whole process", ours, peer, 1.15)
+
+
+def whole_process(execution: Execution) -> Timing:
+    return Timing(execution.finished.seconds, execution.finished.cpu_seconds)
+
+
+def warm_up(setup: Setup) -> Iterator[Figure]:
+    command = "llama-bench", "-m", assets.language_model(setup.machine.root), "-p", "64", "-n", "8", "-r", "1"
+    with tempfile.TemporaryDirectory(dir=setup.machine.root.folder) as cache:
+        machines = [setup.machine] * 3 + [compiling(setup.machine), setup.machine]
+        first, second, third, _, warm = (
+            whole_process(on_gpu(machine, *command, GFXRUN_CACHE_DIR=cache)) for machine in machines
+        )
+    yield cost("first against a warm run", first, warm, 4)
+    yield cost("second against the first", second, first, 1)
+    yield cost("third against the second", third, second, 1)
+
+
+def cold_sample(setup: Setup) -> Iterator[Figure]:
+    suite = SUITES["rocblas"]
+    cases = sampling.draw(suite.cases(setup.machine), 300, 1)
+
+    def run_sample() -> Timing:
+        before = os.times()
+        for batch in runner.batches(suite, cases, suite.batch_size):
+            for outcome in runner.run_batch(suite, setup.machine, batch):
+                if any(verdict.status == Status.FAILED for verdict in outcome.verdicts.values()):
+                    raise ToolError("a test of rocBLAS failed")
+        after = os.times()
+        cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
+        return Timing(after.elapsed - before.elapsed, cpu_seconds)
+
+    with (
+        tempfile.TemporaryDirectory(dir=setup.machine.root.folder) as cache,
+        patch.dict(os.environ, GFXRUN_CACHE_DIR=cache),
+    ):
+        cold, *later = (run_sample() for _ in range(3))
+    yield replace(cost("whole sample", cold, min(later, key=lambda each: each.seconds), 0), at_most=None)
 
 
 def workload(setup: Setup, mode: str) -> Execution:
@@ -266,11 +314,15 @@ class Row:
 ROWS = {
     "opencl": Row("gfx1030", "speed against the faster of PoCL and Intel's OpenCL", opencl),
     "opencl-wave64": Row("gfx90a", "speed against the faster of PoCL and Intel's OpenCL", opencl),
+    "untuned": Row("gfx1030", "the same on five more kernels", opencl_untuned),
+    "untuned-wave64": Row("gfx90a", "the same on five more kernels", opencl_untuned),
     "llama": Row("gfx1030", "speed against llama.cpp's CPU back end", language_model),
     "sgemm": Row("gfx1030", "speed against OpenBLAS sgemm", partial(gemm, precision="f32")),
     "hgemm-mfma": Row("gfx90a", "speed against OpenBLAS sgemm", partial(gemm, precision="f16")),
     "hgemm-wmma": Row("gfx1100", "speed against OpenBLAS sgemm", partial(gemm, precision="f16")),
     "cold-cache": Row("gfx1030", "time of a thousand small kernels against --engine interpret", cold_cache),
+    "warm-up": Row("gfx1030", "time of each run of llama-bench from an empty cache", warm_up),
+    "cold-sample": Row("gfx1030", "time of 300 of rocBLAS's tests with an empty cache against a full one", cold_sample),
     "threads": Row("gfx1030", "speed of two threads against one", threads),
     "check": Row("gfx1030", "time of check against run", partial(tool_cost, tool=("check",), mean=2, each=5)),
     "check-all": Row("gfx1030", "time of check --all against run", partial(tool_cost, tool=CHECK_ALL, mean=6)),

@@ -90,6 +90,12 @@ DemandedLanes::Id DemandedLanes::demandOnEdge(Value phi, unsigned edge) {
   return masks_.acrossEdge(function_[phi].block, edge, demands_[indexOf(phi)]);
 }
 
+std::optional<bool> DemandedLanes::outside(Value mask, Value value) {
+  if (masks_.diagrams.implies(masks_.of(value), masks_.of(mask))) return false;
+  if (masks_.diagrams.either(masks_.of(value), masks_.of(mask)) == DecisionDiagrams::kTrue) return true;
+  return std::nullopt;
+}
+
 bool DemandedLanes::mayLookOutside(Value mask, Value phi, unsigned edge) {
   return !masks_.diagrams.implies(demandOnEdge(phi, edge), masks_.of(mask));
 }

@@ -15,6 +15,8 @@ class DemandedLanes {
   void bypassMerges();
   /// Whether a lane that is not in `mask` may be looked at in what the phi takes from this edge.
   bool mayLookOutside(Value mask, Value phi, unsigned edge);
+  /// What `value`, a mask too, is known to be in the lanes that are not in `mask`.
+  std::optional<bool> outside(Value mask, Value value);
 
  private:
   using Id = DecisionDiagrams::Id;

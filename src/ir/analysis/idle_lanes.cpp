@@ -11,8 +11,9 @@ namespace {
 /// some value at the moment of the branch, or not at all (Value::None).
 class IdleLane {
  public:
-  IdleLane(Function& function, BlockId branch, Value mask, const std::set<BlockId>& blocks)
+  IdleLane(Function& function, DemandedLanes& demands, BlockId branch, Value mask, const std::set<BlockId>& blocks)
       : function_(function),
+        demands_(demands),
         branch_(branch),
         mask_(mask),
         blocks_(blocks),
@@ -28,7 +29,10 @@ class IdleLane {
   }
 
   /// As it was when the wave branched.
-  [[nodiscard]] Value before(Value value) const { return value == mask_ ? no_ : value; }
+  [[nodiscard]] Value before(Value value) const {
+    const auto known = function_[value].type == Type::B1 ? demands_.outside(mask_, value) : std::nullopt;
+    return !known ? value : *known ? yes_ : no_;
+  }
   /// As it is once the lane has gone through its block.
   [[nodiscard]] Value after(Value value) const {
     const auto found = known_.find(value);
@@ -76,6 +80,7 @@ class IdleLane {
   }
 
   const Function& function_;
+  DemandedLanes& demands_;
   BlockId branch_;
   Value mask_;
   const std::set<BlockId>& blocks_;
@@ -107,7 +112,7 @@ std::optional<std::set<BlockId>> findSkippableBlocks(Function& function, Demande
   const auto [exit, first] = function.blocks[block].end.targets;
   std::optional<std::set<BlockId>> blocks = exit > block ? blocksBetween(function, first, exit) : std::nullopt;
   if (!blocks) return std::nullopt;
-  const IdleLane lane(function, block, *mask, *blocks);
+  const IdleLane lane(function, demands, block, *mask, *blocks);
   if (lane.hasEffects()) return std::nullopt;
 
   const bool isLoop = blocks->contains(block);

@@ -186,3 +186,87 @@ KERNEL(black_scholes, float, float, float) {
   const float d = (log(price / strike) + (rate + 0.5f * volatility * volatility) * years) / spread;
   out[i] = price * normalDistribution(d) - strike * exp(-rate * years) * normalDistribution(d - spread);
 }
+
+// The code generator was not tuned on the kernels from here on. They have rows of their own.
+
+// One group turns each row of n numbers into probabilities.
+KERNEL(softmax, float, float, float) {
+  local float partial[GROUP];
+  const int t = get_local_id(0), start = get_group_id(0) * n;
+  float largest = -INFINITY, sum = 0;
+  for (int i = t; i < n; i += GROUP) largest = fmax(largest, 8 * a[start + i]);
+  partial[t] = largest;
+  for (int step = GROUP / 2; step > 0; step /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (t < step) partial[t] = fmax(partial[t], partial[t + step]);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  largest = partial[0];
+  for (int i = t; i < n; i += GROUP) sum += exp(8 * a[start + i] - largest);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  partial[t] = sum;
+  for (int step = GROUP / 2; step > 0; step /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (t < step) partial[t] += partial[t + step];
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = t; i < n; i += GROUP) out[start + i] = exp(8 * a[start + i] - largest) / partial[0];
+}
+
+// A banded sparse matrix times a vector. Each row has from 1 to 16 entries, which hold a column and a weight.
+KERNEL(sparse_product, uint, uint, uint) {
+  const int row = get_global_id(0);
+  uint sum = 0;
+  for (uint i = 0, length = 1 + b[row] % 16; i < length; ++i) {
+    const uint entry = a[16 * row + i];
+    sum += (entry >> 16) * b[(row + entry % 512) % n];
+  }
+  out[row] = sum;
+}
+
+// Each group sorts its own keys.
+KERNEL(bitonic_sort, uint, uint, uint) {
+  local uint keys[2 * GROUP];
+  const int t = get_local_id(0), start = get_group_id(0) * 2 * GROUP;
+  keys[t] = a[start + t];
+  keys[t + GROUP] = a[start + t + GROUP];
+  for (int size = 2; size <= 2 * GROUP; size *= 2) {
+    for (int stride = size / 2; stride > 0; stride /= 2) {
+      barrier(CLK_LOCAL_MEM_FENCE);
+      const int low = 2 * t - (t & (stride - 1));
+      const uint x = keys[low], y = keys[low + stride];
+      const bool rises = (low & size) == 0;
+      keys[low] = rises ? min(x, y) : max(x, y);
+      keys[low + stride] = rises ? max(x, y) : min(x, y);
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  out[start + t] = keys[t];
+  out[start + t + GROUP] = keys[t + GROUP];
+}
+
+// Finds the edges in a picture of bytes, whose border pixels repeat.
+KERNEL(sobel, uchar, uchar, uchar) {
+  const int x = get_global_id(0), y = get_global_id(1);
+  int across = 0, down = 0;
+  for (int dy = -1; dy <= 1; ++dy) {
+    for (int dx = -1; dx <= 1; ++dx) {
+      const int pixel = a[clamp(y + dy, 0, n - 1) * n + clamp(x + dx, 0, n - 1)];
+      across += dx * (dy == 0 ? 2 : 1) * pixel;
+      down += dy * (dx == 0 ? 2 : 1) * pixel;
+    }
+  }
+  out[y * n + x] = min((abs(across) + abs(down)) / 4, 255u);
+}
+
+// One step of k-means: the nearest of n colours to each pixel.
+KERNEL(nearest_centre, uchar4, uchar4, int) {
+  const int4 pixel = convert_int4(a[get_global_id(0)]);
+  int nearest = 0, least = INT_MAX;
+  for (int centre = 0; centre < n; ++centre) {
+    const int4 gap = pixel - convert_int4(b[centre]);
+    const int distance = gap.x * gap.x + gap.y * gap.y + gap.z * gap.z;
+    if (distance < least) least = distance, nearest = centre;
+  }
+  out[get_global_id(0)] = nearest;
+}

@@ -47,7 +47,14 @@ constexpr Benchmark kBenchmarks[] = {
     {"scan",           kBits,   kBits,   4 * kMi, 1,       4 * kMi, 4 * kMi, {4 * kMi, 1, 1},  {256, 1, 1}, 1},
     {"histogram",      kBits,   kBits,   8 * kMi, 1,       256,     8 * kMi, {kMi / 4, 1, 1},  {256, 1, 1}, 1},
     {"black_scholes",  kFloats, kFloats, 2 * kMi, 2 * kMi, 2 * kMi, 2 * kMi, {2 * kMi, 1, 1},  {256, 1, 1}, 3},
+    // These run only when they are named.
+    {"softmax",        kFloats, kFloats, 4 * kMi, 1,       4 * kMi, 2048,    {2048 * 256, 1, 1}, {256, 1, 1}, 1},
+    {"sparse_product", kBits,   kBits,   4 * kMi, kMi / 4, kMi / 4, kMi / 4, {kMi / 4, 1, 1},  {256, 1, 1}, 2},
+    {"bitonic_sort",   kBits,   kBits,   kMi,     1,       kMi,     kMi,     {kMi / 2, 1, 1},  {256, 1, 1}, 1},
+    {"sobel",          kBits,   kBits,   kMi,     1,       kMi,     2048,    {2048, 2048, 1},  {32, 8, 1},  2},
+    {"nearest_centre", kBits,   kBits,   kMi,     64,      kMi,     64,      {kMi, 1, 1},      {256, 1, 1}, 1},
 };
+constexpr ptrdiff_t kUsualBenchmarks = 15;
 // clang-format on
 
 using Words = std::vector<uint32_t>;
@@ -148,7 +155,8 @@ int main(int argc, char** argv) {
   }
   Device device(readFile(argv[1]));
   for (const Benchmark& benchmark : kBenchmarks) {
-    if (!wanted.empty() && std::ranges::count(wanted, benchmark.name) == 0) continue;
+    if (wanted.empty() ? &benchmark - kBenchmarks >= kUsualBenchmarks : std::ranges::count(wanted, benchmark.name) == 0)
+      continue;
     const Words out = device.run(benchmark, std::stoi(argv[2]));
     const std::string path = std::string(argv[4]) + "/" + benchmark.name;
     if (std::string(argv[3]) == "check") {
