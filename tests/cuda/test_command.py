@@ -39,6 +39,13 @@ class Command(unittest.TestCase):
                 self.assertGreaterEqual(len(set(entries)), 4)
                 subprocess.run(["ptxas", "-arch=sm_90", module, "-o", self.folder / "module.cubin"], check=True)
 
+    def test_a_divergent_loop_needs_no_vote_in_each_turn(self) -> None:
+        for target in ("gfx942", "gfx1100"):
+            text = self.emit(target, "collatz", PROGRAM).read_text()
+            loops = re.findall(r"^(\$L__\w+):(?=((?s:.)*?)bra\s+\1;)", text, re.M)
+            self.assertTrue(loops)
+            self.assertEqual([label for label, body in loops if "vote." in body], [])
+
     def test_a_cache_that_inspect_filled_needs_no_translator(self) -> None:
         self.emit("gfx1100", "spin_lock", PROGRAM)
         tree, stats = self.folder / "tree", self.folder / "stats.json"

@@ -37,6 +37,18 @@ class EngineTest(CommandTest):
         work = self.run_guest("once")
         self.assertEqual((work["interpreted_groups"], work["compiled_groups"]), (0, 64))
 
+    def test_a_run_goes_on_from_the_pieces_that_the_last_one_compiled(self):
+        in_pieces = {"GFXRUN_PIECE_SIZE": "8"}
+        self.run_guest("once", "--engine", "jit", env=in_pieces)
+        *pieces, whole = sorted(self.entries(), key=lambda entry: entry.stat().st_size)
+        self.assertGreater(len(pieces), 2)
+        kept = {entry: entry.stat().st_ino for entry in pieces[1:]}
+        whole.unlink()
+        pieces[0].unlink()
+        self.assertEqual(self.run_guest("once", "--engine", "jit", env=in_pieces)["engine"], "jit")
+        self.assertCountEqual(self.entries(), [*pieces, whole])
+        self.assertEqual({entry: entry.stat().st_ino for entry in kept}, kept)
+
     def test_after_warming_the_first_run_starts_compiled(self):
         self.assertIn("in the cache", self.gfxrun("warm", "-k", "work", GUEST).stdout)
         work = self.run_guest("once")

@@ -69,8 +69,44 @@ void checkAll() {
   checkPattern<Pattern<T, 8, 1, 16>>();
 }
 
+// Compiled code guesses that these indexes run straight on. They do in some waves, and not in others.
+__host__ __device__ int irregularIndex(int way, int item, int size) {
+  if (way == 0) return item < 40 ? 0 : item - 40 < size ? item - 40 : size - 1;
+  return way == 1 ? (item + 20) % size : item & (size - 3);
+}
+
+template <typename T>
+__global__ void copy_irregular(const T* in, T* out, int size) {
+  const int item = threadIdx.x;
+  for (int way = 0; way < 3; ++way) out[way * 256 + item] = in[irregularIndex(way, item, size)];
+  if (item % 7 != 0 && item < size) out[3 * 256 + irregularIndex(1, item, size)] = in[item];
+}
+
+template <typename T>
+void checkIrregular() {
+  constexpr int kSize = 194;
+  const auto bytes = tabulate(4 * 256 * sizeof(T), [](u32 i) { return static_cast<unsigned char>(scramble(i)); });
+  const Buffer<unsigned char> in(bytes), out(bytes.size());
+  copy_irregular<<<1, 256>>>(reinterpret_cast<const T*>(in.get()), reinterpret_cast<T*>(out.get()), kSize);
+  std::vector<unsigned char> want(bytes.size());
+  const auto copy = [&](int to, int from) {
+    __builtin_memcpy(&want[to * sizeof(T)], &bytes[from * sizeof(T)], sizeof(T));
+  };
+  for (int item = 0; item < 256; ++item) {
+    for (int way = 0; way < 3; ++way) copy(way * 256 + item, irregularIndex(way, item, kSize));
+    if (item % 7 != 0 && item < kSize) copy(3 * 256 + irregularIndex(1, item, kSize), item);
+  }
+  expectSame(out.read(), want);
+}
+
 }  // namespace
 
+TEST_CASE(patterns, guessed_shapes) {
+  checkIrregular<unsigned char>();
+  checkIrregular<u32>();
+  checkIrregular<Record<u32, 3>>();
+  checkIrregular<Quad>();
+}
 TEST_CASE(patterns, bytes) { checkAll<unsigned char>(); }
 TEST_CASE(patterns, halves) { checkAll<unsigned short>(); }
 TEST_CASE(patterns, words) { checkAll<u32>(); }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "ir/analysis/idle_lanes.h"
 #include "ir/core/matrix.h"
 #include "ir/core/variables.h"
 #include "support/error.h"
@@ -40,7 +41,11 @@ class Passes : public testing::Test {
   /// Gives `body` the variables' values, to change, and goes round while the condition that it returns holds.
   template <typename Body>
   void loop(std::vector<Expr> values, Body body, bool perLane = false) {
-    Variables variables(function, std::vector<Variables::Declaration>(values.size(), {.perLane = perLane}));
+    std::vector<Variables::Declaration> declarations(values.size());
+    std::ranges::transform(values, declarations.begin(), [&](Expr value) {
+      return Variables::Declaration{.type = value.type(), .perLane = perLane};
+    });
+    Variables variables(function, declarations);
     const auto writeAll = [&] {
       for (unsigned n = 0; n < values.size(); ++n) variables.write(n, values[n].value());
     };
@@ -358,6 +363,48 @@ TEST_F(Passes, RowsThatFallDifferentlyInEachWaveGiveNoShape) {
   simplify(function);
   findLaneShapes(function);
   EXPECT_TRUE(function.shapes.empty());
+}
+
+/// Each lane counts up to its own limit, and the wave goes round until all have got there.
+class IdleLanes : public Passes {
+ protected:
+  /// `step` gives the next count from the active lanes and the count.
+  template <typename Step>
+  bool maySkipTheLoop(Step step) {
+    function.blocks[1].end.targets = {2, 1};
+    Expr counted;
+    loop(
+        {allLanes(), lanes()},
+        [&](std::vector<Expr>& values) {
+          counted = values[1] = step(values[0], values[1]);
+          values[0] = values[0] & ltU(counted, lanes(1));
+          return eq(ballot(values[0]), 0);
+        },
+        true);
+    builder.setBlock(2);
+    store(allLanes(), counted);
+    function.constant(Type::B1, 0);
+    DemandedLanes demands(function);
+    return findSkippableBlocks(function, demands, 1).has_value();
+  }
+};
+
+TEST_F(IdleLanes, MaySkipALoopThatLeavesThemAlone) {
+  EXPECT_TRUE(maySkipTheLoop([&](Expr active, Expr count) {
+    store(active, count);
+    return selectByExec(active, count + 1, count);
+  }));
+}
+
+TEST_F(IdleLanes, MayNotSkipALoopThatChangesTheirValues) {
+  EXPECT_FALSE(maySkipTheLoop([](Expr /*active*/, Expr count) { return count + 1; }));
+}
+
+TEST_F(IdleLanes, MayNotSkipALoopInWhichTheyStore) {
+  EXPECT_FALSE(maySkipTheLoop([&](Expr active, Expr count) {
+    store(allLanes(), count);
+    return selectByExec(active, count + 1, count);
+  }));
 }
 
 }  // namespace

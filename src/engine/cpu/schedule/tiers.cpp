@@ -110,6 +110,17 @@ bool Tiers::useStandIn(KernelForms& forms, KernelForms::Specialised& specialised
   return false;
 }
 
+/// Runs that always end before the compiler does would interpret for ever. So one of them waits, but only once they
+/// have lost more time than that takes, or if nobody would notice.
+bool Tiers::isWorthWaitingFor(const KernelForms& forms, const KernelForms::Specialised& specialised) {
+  if (specialised.secondsInEarlierRuns == 0) return false;
+  const double unearned = std::max(kCompilingOverHot * forms.secondsUntilHot - specialised.secondsInEarlierRuns, 0.0);
+  const std::lock_guard lock(mutex_);
+  if (unearned > unnoticedSeconds_) return false;
+  unnoticedSeconds_ -= unearned;
+  return true;
+}
+
 KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant) {
   const std::lock_guard lock(forms.mutex);
   KernelForms::Specialised& specialised = forms.variants[variant];
@@ -127,10 +138,7 @@ KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant
     useInterpreter(forms);
     specialised.secondsInEarlierRuns = translator_.secondsWithout(*forms.code, request);
   }
-  // Runs that always end before the compiler does would otherwise interpret for ever. So one of them waits, but only
-  // once they have lost more time than that takes.
-  if (settings_.kind == EngineKind::Jit ||
-      specialised.secondsInEarlierRuns > kCompilingOverHot * forms.secondsUntilHot) {
+  if (settings_.kind == EngineKind::Jit || isWorthWaitingFor(forms, specialised)) {
     try {
       install(forms, specialised,
               withProgress(forms.kernel.name, [&] { return translate(forms, abi::RequestKind::HostCode, variant); }));

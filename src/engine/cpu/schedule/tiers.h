@@ -64,6 +64,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   std::string translate(const KernelForms& forms, abi::RequestKind kind, ir::Variant variant);
   bool useStandIn(KernelForms& forms, KernelForms::Specialised& specialised, const abi::Request& wanted);
   void useInterpreter(KernelForms& forms);
+  bool isWorthWaitingFor(const KernelForms& forms, const KernelForms::Specialised& specialised);
   void compileWaiting();
 
   Settings settings_;
@@ -71,6 +72,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   std::mutex mutex_;
   std::vector<Waiting> waiting_;
   unsigned compilers_ = 0;
+  double unnoticedSeconds_ = 0.25;  ///< How much longer this process may wait for compilers without having earned it.
 };
 
 }  // namespace gfxrun::engine
