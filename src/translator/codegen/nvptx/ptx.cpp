@@ -41,6 +41,32 @@ llvm::Function* declareEntry(llvm::Module& module, const ir::Traits& traits) {
   return entry;
 }
 
+/// A loop with many exits has a flag for each, and every edge would set them all. One word of flags takes one move.
+void packConstantFlags(llvm::BasicBlock& block) {
+  constexpr size_t kMostFlags = 32;
+  std::vector<llvm::PHINode*> flags;
+  for (llvm::PHINode& phi : block.phis()) {
+    if (phi.getType()->isIntegerTy(1) && flags.size() < kMostFlags &&
+        llvm::all_of(phi.incoming_values(),
+                     [](const llvm::Value* value) { return llvm::isa<llvm::ConstantInt>(value); }))
+      flags.push_back(&phi);
+  }
+  if (flags.size() < 2) return;
+  llvm::IRBuilder<> builder(&block, block.begin());
+  llvm::PHINode* word = builder.CreatePHI(builder.getInt32Ty(), flags[0]->getNumIncomingValues());
+  for (llvm::BasicBlock* from : flags[0]->blocks()) {
+    uint32_t bits = 0;
+    for (size_t index = 0; index < flags.size(); ++index)
+      bits |= flags[index]->getIncomingValueForBlock(from) == builder.getTrue() ? 1U << index : 0;
+    word->addIncoming(builder.getInt32(bits), from);
+  }
+  builder.SetInsertPoint(block.getFirstInsertionPt());
+  for (size_t index = 0; index < flags.size(); ++index) {
+    flags[index]->replaceAllUsesWith(builder.CreateIsNotNull(builder.CreateAnd(word, 1U << index)));
+    flags[index]->eraseFromParent();
+  }
+}
+
 /// ptxas 13.0 may move a `selp` past a later assignment to its predicate, as from before a loop to after it. So the
 /// registers that are assigned twice, those of phis, are only ever copied to and from, in a way that LLVM must keep.
 void isolatePredicatePhis(llvm::Function& entry) {
@@ -86,6 +112,7 @@ abi::PtxKernel compile(const ir::Function& function, abi::PtxOptions options) {
                 "function(correlated-propagation,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
                 "correlated-propagation,instcombine<no-verify-fixpoint>,simplifycfg,adce)",
                 machine.get());
+  llvm::for_each(*entry, packConstantFlags);
   isolatePredicatePhis(*entry);
   kernel.text = emitMachineCode(llvm::wrap(&module), machine.get(), LLVMAssemblyFile);
   return kernel;
