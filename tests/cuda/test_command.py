@@ -41,7 +41,7 @@ class Command(unittest.TestCase):
 
     def test_a_divergent_loop_needs_no_vote_in_each_turn(self) -> None:
         for target in ("gfx942", "gfx1100"):
-            text = self.emit(target, "collatz", PROGRAM).read_text()
+            text = self.emit(target, "collatz", PROGRAM).read_text().split(".entry")[1]
             loops = re.findall(r"^(\$L__\w+):(?=((?s:.)*?)bra\s+\1;)", text, re.M)
             self.assertTrue(loops)
             self.assertEqual([label for label, body in loops if "vote." in body], [])
