@@ -52,6 +52,11 @@ RCCL = Release(
 )
 # These tests take 1.4 GB, so only those who run them get them.
 HIPCUB = Release("root-hipcub", "clang-21", "libhipcub-tests")
+# MAGMA links hipSPARSE, and the two need 7 GB.
+SPARSE = Release("root-sparse", "clang-21", "libhipsparse1-tests libmagma-rocm-test")
+OPENMP = Release(
+    "root-openmp", "clang-21", "clang-21 clang-tools-21 lld-21 libomp-21-dev liboffload-21-dev rocm-device-libs-21"
+)
 
 # Settings of the runtime and of ROCm reach the programs in the root; the rest of the environment does not.
 INHERITED = re.compile(r"(GFXRUN|HSA|HIP|AMD|NCCL|RCCL|GPU|ROCR|ROCBLAS|ROCFFT|MIOPEN|GGML|POCL|XLA|CUDA)_")

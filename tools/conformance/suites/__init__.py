@@ -6,10 +6,13 @@ from conformance.suites.ggml import Ggml
 from conformance.suites.graphcast import Graphcast
 from conformance.suites.hip import Hip, HipTextures, HipWave64
 from conformance.suites.hipcub import Hipcub
+from conformance.suites.hipsparse import Hipsparse
 from conformance.suites.jax import Jax
-from conformance.suites.llama import Llama, LlamaArchitectures
+from conformance.suites.llama import Llama, LlamaArchitectures, LlamaSplit
+from conformance.suites.magma import Magma
 from conformance.suites.miopen import Miopen
 from conformance.suites.opencl_images import OpenclImages
+from conformance.suites.openmp import Openmp
 from conformance.suites.pytorch_calls import PytorchCalls
 from conformance.suites.rccl import Rccl
 from conformance.suites.rocblas import LargeSgemm, Rocblas
@@ -26,8 +29,10 @@ SUITES: dict[str, Suite] = {
         HipWave64(),
         HipTextures(),
         OpenclImages(),
+        Openmp(),
         LlamaArchitectures(),
         Llama(),
+        LlamaSplit(),
         Whisper(),
         Ggml(),
         Rocblas(),
@@ -37,6 +42,8 @@ SUITES: dict[str, Suite] = {
         Rocsolver(),
         Rocprim(),
         Hipcub(),
+        Hipsparse(),
+        Magma(),
         Miopen(),
         Jax(),
         Graphcast(),

@@ -1,9 +1,10 @@
 """llama.cpp: its own architecture test, and a real model against the CPU back end."""
 
 import array
+import re
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conformance import assets
@@ -64,6 +65,19 @@ def compare_back_ends(machine: Machine, prompt_tokens: int, steps: int, passes: 
         return Comparison(execution, best_timings(execution.finished.output), cpu, errors_by_step(got, want, steps + 1))
 
 
+def complete(machine: Machine, *extra: str, gpus: int = 1) -> Execution:
+    options = ["-ngl", "99", "-c", "256", "--temp", "0", "-no-cnv", "--no-warmup", "-fit", "off", *extra]
+    model = assets.language_model(machine.root)
+    # The text is printed last, so that the log cannot cut into it.
+    script = 'text=$(llama-completion "$@") && echo "text: $text"'
+    return machine.run(["sh", "-c", script, "sh", "-m", model, *options, "-p", "The capital of France is"], gpus=gpus)
+
+
+def judge_completion(execution: Execution) -> Verdict:
+    text = execution.finished.output.rpartition("text: ")[2].strip()
+    return judge(text.startswith("The capital of France is Paris"), text)
+
+
 class LlamaArchitectures(ProgramSuite):
     name = "llama-archs"
     case_names = ("llama",)
@@ -110,12 +124,27 @@ class Llama(ProgramSuite):
         )
 
     def execute(self, machine: Machine, case: str) -> Execution:
-        options = ["-ngl", "99", "-c", "256", "-n", "16", "--temp", "0", "-no-cnv", "--no-warmup", "-fit", "off"]
-        model = assets.language_model(machine.root)
-        # The text is printed last, so that the log cannot cut into it.
-        script = 'text=$(llama-completion "$@") && echo "text: $text"'
-        return machine.run(["sh", "-c", script, "sh", "-m", model, *options, "-p", "The capital of France is"])
+        return complete(machine, "-n", "16")
 
     def verify(self, machine: Machine, case: str, execution: Execution) -> Verdict:
-        text = execution.finished.output.rpartition("text: ")[2].strip()
-        return judge(text.startswith("The capital of France is Paris"), text)
+        return judge_completion(execution)
+
+
+class LlamaSplit(ProgramSuite):
+    """One model on two GPUs: half of the layers on each, or half of each tensor."""
+
+    name = "llama-split"
+    gpus = ("gfx1030", "gfx90a")
+    case_names = ("layer", "layer,nopeer", "tensor")
+
+    def execute(self, machine: Machine, case: str) -> Execution:
+        mode, comma, gpu_option = case.partition(",")
+        machine = replace(machine, gpu=machine.gpu + comma + gpu_option)
+        return complete(machine, "-n", "4", "--split-mode", mode, "--tensor-split", "1,1", "--verbose", gpus=2)
+
+    def verify(self, machine: Machine, case: str, execution: Execution) -> Verdict:
+        # Split tensors lie in one buffer, of a "Meta" device whose members are listed.
+        holders = re.findall(r"(ROCm\d) model buffer size|- device \d: (ROCm\d)", execution.finished.output)
+        if {buffer or member for buffer, member in holders} != {"ROCm0", "ROCm1"}:
+            return judge(False, "the model is not on both GPUs")
+        return judge_completion(execution)
