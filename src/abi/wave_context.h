@@ -47,6 +47,23 @@ inline constexpr uint64_t kKnownTraffic = 4096;
 /// The most runs that WaveContext::show takes.
 inline constexpr size_t kMostShownRuns = 8;
 
+/// Where a group's waves note their watches of LDS and their barriers, if observe::letsLdsWait().
+struct LdsLog {
+  /// The watch's words follow it, a vector for each.
+  struct alignas(64) Entry {
+    uint64_t mask = 0;
+    const uint32_t* tables = nullptr;  ///< If set, the words after the first lie there instead.
+    observe::Watch what;
+    uint32_t pc = 0;
+    uint32_t size = 0;  ///< With its words.
+    uint32_t wave = 0;
+  };
+  static constexpr size_t kLargestEntry = sizeof(Entry) + 16 * 4 * ir::kMaxWaveSize;
+
+  std::byte* next = nullptr;
+  std::byte* limit = nullptr;  ///< An entry may start only below it. Otherwise the watch goes to the engine.
+};
+
 inline constexpr uint32_t kStopAtBarrier = 1;
 inline constexpr uint32_t kStopToCatchUp = 2;
 
@@ -84,7 +101,8 @@ struct WaveContext {
                uint32_t* data) = nullptr;
   /// Likewise for a load whose lanes have any addresses. If it gives zero, the load must go to `access` instead.
   uint64_t (*sumUp)(WaveContext*, ir::MemoryAccess, AccessSite, uint64_t mask, const uint64_t* addresses) = nullptr;
-  uint64_t barriersPassed = 0;     ///< Counted only by code with ir::Traits::groupsRepeat.
+  uint64_t barriersPassed = 0;  ///< Counted only by code with ir::Traits::groupsRepeat.
+  LdsLog* ldsLog = nullptr;
   bool showsLds = true;            ///< Otherwise code with ir::Traits::groupsRepeat may skip its watches of LDS.
   const bool* hasTaint = nullptr;  ///< As observe::Group::hasTaint.
 

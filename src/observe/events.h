@@ -49,4 +49,10 @@ class Events {
 constexpr Events operator|(Events a, Events b) { return a |= b; }
 constexpr Events operator|(Event a, Event b) { return Events(a) | Events(b); }
 
+/// Whether observers can hear late of LDS accesses and barriers, since they want nothing that must fall between those.
+constexpr bool letsLdsWait(Events events) {
+  return events.has(Event::LdsAccess) && events.has(Event::Barrier) && !events.has(Event::GlobalAccess) &&
+         !events.has(Event::Loop) && !events.has(Event::Step);
+}
+
 }  // namespace gfxrun::observe

@@ -227,8 +227,9 @@ class GroupObserver {
   /// `group` stays valid until the next call.
   virtual void beginGroup(const Group& /*group*/) {}
   virtual void endGroup() {}
-  /// Asked after a group, if the later ones will use LDS and barriers in just the same way: which of those two events
-  /// it needs to see again. Without barriers, it still gets passBarrier() where one lies between two other events.
+  /// Asked after a group or a barrier, about later use of LDS and barriers in just the same way as so far: which of
+  /// those two events it needs to see again. Without barriers, it still gets passBarrier() where one lies between two
+  /// other events.
   [[nodiscard]] virtual Events needsInRepeats() const { return Event::LdsAccess | Event::Barrier; }
   /// For Event::Counts, which only one observer may ask for. They must last as long as this does.
   virtual uint64_t* counters() { return nullptr; }

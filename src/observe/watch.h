@@ -24,7 +24,8 @@ enum class WatchKind : uint8_t {
   Segments,
   BankConflicts,
 
-  Passed,  ///< The wave has left a barrier. Compiled code only adds to WaveContext::barriersPassed.
+  Arrives,  ///< The wave comes to a barrier. It goes into abi::LdsLog, as the watches of LDS then do.
+  Passed,   ///< The wave has left a barrier. Compiled code only adds to WaveContext::barriersPassed.
 
   // Compiled code skips the call for those below when no lane is active, which is what mostly happens.
   Poll,       ///< The halves of a flat address. `detail` is a PollKind.

@@ -106,6 +106,10 @@ class Cases(CheckTest):
         self.assertIn("global-race", report["not_checked"])
         self.assertRegex(self.result.stderr, "not checked: .*stream-race")
 
+    def test_the_default_checks_see_a_late_group_race_in_lds(self):
+        for gpu, case in itertools.product(("gfx90a", "gfx1030"), ("barrierByGroup", "addressByData", "ldsFlag")):
+            self.assert_cases("in_kernels", "--gpu", gpu, "--engine", "jit", "--threads", "1", case=case)
+
     def test_a_divergent_barrier_replaces_its_races_by_default(self):
         self.assert_cases("in_kernels", "--gpu", "gfx1030", case="divergentBarrier")
 

@@ -1,5 +1,6 @@
 #include "tools/check/taint_trail.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "tools/check/core/launch_check.h"
@@ -15,6 +16,8 @@ void TaintTrail::clear(uint32_t ldsSize) {
 
 void TaintTrail::taint(observe::Taint& load, unsigned lane, unsigned word, const UnwrittenRead& origin) {
   load.lanes.at(word) |= uint64_t{1} << lane;
+  const auto hasLane = [lane](uint64_t lanes) { return (lanes >> lane & 1) != 0; };
+  if (std::ranges::any_of(std::span(load.lanes).first(word), hasLane)) return;
   Load& known = loads_[load.wave][load.pc];
   known.sources |= load.sources;
   known.lanes |= uint64_t{1} << lane;

@@ -138,6 +138,14 @@ void countBarriers(Function& function) {
   });
 }
 
+void watchArrivals(Function& function) {
+  rebuild(function, [](Expr e) {
+    if (isBarrier(e.inst()))
+      emitWatch({WatchKind::Arrives}, e.literal(Type::B1, 1), std::array{e.literal(Type::B32, 0)});
+    return Expr{};
+  });
+}
+
 /// Compilers put waits and invalidations around every barrier. Those order nothing between groups unless the kernel
 /// can read a flag.
 void dropIdleFences(Function& function, const Polls& polls) {
@@ -236,6 +244,7 @@ void instrument(Function& function, observe::Events events) {
   watchPolls(function, polls);
   if (function.traits.groupsRepeat && events.has(Event::Barrier) && events.has(Event::GlobalAccess))
     countBarriers(function);
+  if (!function.traits.groupsRepeat && observe::letsLdsWait(events)) watchArrivals(function);
   if (events.has(Event::Taint)) watchTaint(function);
   if (events.has(Event::SpecialFloat)) watchFloats(function);
   if (events.has(Event::Taint) || events.has(Event::SpecialFloat)) dropIdleQuestions(function);

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "engine/cpu/runtime/traffic.h"
-#include "support/hash.h"
 
 namespace gfxrun::engine {
 namespace {
@@ -65,29 +64,11 @@ void forgetRanges(Wave& wave) { std::fill_n(wave.ranges, abi::kRangesPerKernel, 
   for (uint64_t lane = 0; lane < lanes; ++lane) words[lane] &= -(mask >> lane & 1);
 }
 
-/// The sum of the active lanes' words, each multiplied by an odd number that looks random.
-[[gnu::target_clones("avx512f", "avx2", "default")]] uint32_t hashLanes(const uint32_t* words, uint64_t mask,
-                                                                        unsigned lanes) {
-  static constexpr auto kFactors = [] {
-    std::array<uint32_t, ir::kMaxWaveSize> factors{};
-    for (unsigned lane = 0; lane < factors.size(); ++lane) factors[lane] = mixBits(mixBits(lane + 1)) | 1;
-    return factors;
-  }();
-  uint32_t sum = 0;
-  for (unsigned half = 0; half < lanes; half += 32) {
-    const auto active = static_cast<uint32_t>(mask >> half);
-#pragma clang loop vectorize(enable) interleave_count(1)
-    for (unsigned lane = 0; lane < 32; ++lane)
-      sum += (words[half + lane] * kFactors[half + lane]) & -(active >> lane & 1);
-  }
-  return sum;
-}
-
 }  // namespace
 
 ObservedGroup::ObservedGroup(Group& group, std::span<const std::unique_ptr<observe::LaunchObserver>> launch,
-                             uint32_t scratchSize, WrittenBlocks& written)
-    : group_(group), scratchSize_(scratchSize) {
+                             const observe::Launch& shown, observe::Events built, WrittenBlocks& written)
+    : group_(group), scratchSize_(shown.scratchSize) {
   for (const auto& watcher : launch) {
     std::unique_ptr<GroupObserver> observer = watcher->makeGroupObserver();
     if (!observer) continue;
@@ -99,6 +80,13 @@ ObservedGroup::ObservedGroup(Group& group, std::span<const std::unique_ptr<obser
     all_.push_back(std::move(observer));
   }
   summed_.emplace(written, observersOf(Event::GlobalAccess));
+  if (observe::letsLdsWait(built))
+    recorder_.emplace(observersOf(Event::LdsAccess), observersOf(Event::Barrier), shown.waveSize);
+}
+
+ObservedGroup::~ObservedGroup() {
+  if (running_ && recordsLds_) recorder_->endGroup();  // Another group's fault has ended the launch.
+  summed_->finish();
 }
 
 void ObservedGroup::chooseEvents() {
@@ -111,6 +99,9 @@ void ObservedGroup::chooseEvents() {
   };
   showsLds_ = isNeeded(Event::LdsAccess);
   showsBarriers_ = isNeeded(Event::Barrier) || (showsLds_ && !observersOf(Event::Barrier).empty());
+  const ir::Traits& traits = group_.executable->traits;
+  recordsLds_ = recorder_ && !traits.groupsRepeat && !traits.callsApart;
+  showsBarriers_ &= !recordsLds_;
 }
 
 void ObservedGroup::begin() {
@@ -121,6 +112,7 @@ void ObservedGroup::begin() {
     wave->sumUp = onSumUp;
     wave->barriersPassed = 0;
     wave->showsLds = showsLds_;
+    wave->ldsLog = recordsLds_ ? &recorder_->log() : &noLog_;
     wave->hasTaint = &hasTaint_;
     wave->service = onService;
     for (GroupObserver* observer : observersOf(Event::Counts)) wave->counters = observer->counters();
@@ -140,10 +132,12 @@ void ObservedGroup::begin() {
 
 void ObservedGroup::end() {
   if (!std::exchange(running_, false)) return;
+  if (recordsLds_) recorder_->endGroup();
   for (const auto& observer : all_) observer->endGroup();
 }
 
 void ObservedGroup::fault(Wave& wave, const WaveFault& fault, unsigned lane) {
+  if (recordsLds_) recorder_->showAll(numberOf(wave));
   for (GroupObserver* observer : observersOf(Event::Step)) {
     observer->fault(numberOf(wave), fault.trap ? std::nullopt : std::optional(lane), fault.pc,
                     fmt::format("{}. {}", nameOf(fault), causeOf(fault, *group_.dispatch->host.memory)));
@@ -247,22 +241,22 @@ void ObservedGroup::watch(Wave& running, const Request& request, uint64_t mask) 
       for (const uint32_t counter : std::span(data, what.count)) running.counters[counter] += running.lastTraffic;
       return;
     }
-    case WatchKind::LdsWrite: {
-      const observe::LdsPart part{0, what.count, what.detail};
-      return showLds({wave, Verb::Write, {}, mask, data, {&part, 1}, &pc, data + lanes});
-    }
+    case WatchKind::LdsWrite:
     case WatchKind::LdsReads:
-    case WatchKind::LdsAtomic:
-      return showLds({wave,
-                      what.kind == WatchKind::LdsReads ? Verb::Read : Verb::Atomic,
-                      static_cast<observe::LdsRole>(what.detail),
-                      mask,
-                      data,
-                      {reinterpret_cast<const observe::LdsPart*>(data + lanes), what.count},
-                      data + 2 * lanes});
+    case WatchKind::LdsAtomic: {
+      const abi::LdsLog::Entry entry{.mask = mask, .what = what, .pc = pc, .wave = wave};
+      if (recordsLds_) return recorder_->add(entry, data, request.access.words());
+      observe::LdsPart part{};
+      if (showsLds_) showLds(ldsAccessOf(entry, data, data + lanes, lanes, part));
+      return;
+    }
+    case WatchKind::Arrives:
+      if (recordsLds_) recorder_->add({.mask = mask, .what = what, .pc = pc, .wave = wave}, data, 0);
+      return;
     case WatchKind::Passed: ++running.barriersPassed; return;
     case WatchKind::Poll:
       catchUpWith(running);
+      if (recordsLds_) recorder_->settle();  // The wait may never end.
       polls_[wave] = {pc, static_cast<observe::PollKind>(what.detail)};
       for (GroupObserver* observer : observersOf(Event::Poll))
         observer->poll({pc, wave, polls_[wave].kind, mask, data, data + lanes});
@@ -433,14 +427,13 @@ uint64_t ObservedGroup::showScratch(Wave& wave, const Request& request, uint64_t
   return access.refusedLanes;
 }
 
-void ObservedGroup::showLds(observe::LdsAccess access) {
-  if (!showsLds_) return;
-  const uint64_t where = uint64_t{access.pcs[0]} << 32 | hashLanes(access.addresses, access.mask, shown_.waveSize);
-  access.pattern = mixBits(mixBits(where) + access.mask) + access.wave;
+void ObservedGroup::showLds(const observe::LdsAccess& access) {
   for (GroupObserver* observer : observersOf(Event::LdsAccess)) observer->ldsAccess(access);
 }
 
 void ObservedGroup::showFlatLds(Wave& wave, const Request& request, uint64_t mask) {
+  if (!showsLds_) return;
+  if (recordsLds_) recorder_->showAll(numberOf(wave));
   std::array<uint32_t, ir::kMaxWaveSize> offsets{};
   for (unsigned lane = 0; lane < shown_.waveSize; ++lane) {
     offsets[lane] =
@@ -448,8 +441,15 @@ void ObservedGroup::showFlatLds(Wave& wave, const Request& request, uint64_t mas
   }
   const observe::Access flat = describe(wave, request);
   const observe::LdsPart part{0, request.access.bytes, 0};
-  showLds(
-      {flat.wave, flat.verb, observe::ldsRoleOf(flat.poll), mask, offsets.data(), {&part, 1}, &flat.pc, request.data});
+  showLds({flat.wave,
+           flat.verb,
+           observe::ldsRoleOf(flat.poll),
+           mask,
+           offsets.data(),
+           {&part, 1},
+           &flat.pc,
+           request.data,
+           patternOf(flat.pc, flat.wave, mask, offsets.data(), shown_.waveSize)});
 }
 
 uint64_t ObservedGroup::onService(abi::WaveContext* context, Service service, uint64_t operand, uint32_t pc) {
@@ -484,6 +484,7 @@ uint64_t ObservedGroup::service(Wave& wave, Service service, uint64_t operand, u
       return 0;
     case Service::Yield:
     case Service::Sleep:
+      if (recordsLds_) recorder_->settle();
       for (GroupObserver* observer : observersOf(Event::Loop)) {
         if (observer->loop(number, pc)) forgetRanges(wave);
       }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/cpu/runtime/observed_lds.h"
 #include "engine/cpu/runtime/observed_reads.h"
 #include "engine/cpu/schedule/wave.h"
 #include "observe/group_observer.h"
@@ -16,12 +17,12 @@ namespace gfxrun::engine {
 /// Stands between a Group's waves and the engine for one launch, and shows the observers what they ask for.
 class ObservedGroup {
  public:
-  /// `scratchSize` is exact, where the engine's is rounded up.
-  ObservedGroup(Group& group, std::span<const std::unique_ptr<observe::LaunchObserver>> launch, uint32_t scratchSize,
-                WrittenBlocks& written);
+  /// `built` are the events that the kernel's code was made for.
+  ObservedGroup(Group& group, std::span<const std::unique_ptr<observe::LaunchObserver>> launch,
+                const observe::Launch& shown, observe::Events built, WrittenBlocks& written);
   ObservedGroup(const ObservedGroup&) = delete;
   ObservedGroup& operator=(const ObservedGroup&) = delete;
-  ~ObservedGroup() { summed_->finish(); }
+  ~ObservedGroup();
 
   void begin();
   void end();
@@ -66,15 +67,18 @@ class ObservedGroup {
   /// These return the lanes that were refused.
   uint64_t showGlobal(Wave& wave, const Request& request, uint64_t mask, observe::AddressRange& allowed);
   uint64_t showScratch(Wave& wave, const Request& request, uint64_t mask);
-  void showLds(observe::LdsAccess access);
+  void showLds(const observe::LdsAccess& access);
   void showFlatLds(Wave& wave, const Request& request, uint64_t mask);
   uint64_t service(Wave& wave, ir::Service service, uint64_t operand, uint32_t pc);
 
   Group& group_;
-  const uint32_t scratchSize_;
+  const uint32_t scratchSize_;  ///< Exact, where the engine's is rounded up.
   std::vector<std::unique_ptr<observe::GroupObserver>> all_;
   std::array<Observers, 16> byEvent_;
   std::optional<SummedReads> summed_;
+  std::optional<LdsRecorder> recorder_;
+  abi::LdsLog noLog_;  ///< It never has room.
+  bool recordsLds_ = false;
   uint32_t synchronisingWaves_ = 0;  ///< Their last access may have been to a flag, so observers must see the next.
   observe::Group shown_;
   const Executable* rangesOwner_ = nullptr;

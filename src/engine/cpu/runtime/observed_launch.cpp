@@ -26,6 +26,7 @@ ObservedLaunch::ObservedLaunch(Dispatch& dispatch, std::shared_ptr<const observe
   cooperative = request.cooperative;
   mayWait = traits.waits;
   for (observe::Observer* observer : observe::observers()) {
+    built_ |= observer->eventsFor(kernel->object(), kernel->symbol());
     if (auto watcher = observer->observe(*this)) observers_.push_back(std::move(watcher));
   }
   dispatch.observed = this;
@@ -35,7 +36,7 @@ ObservedLaunch::~ObservedLaunch() = default;  // The groups go first, as the mem
 
 void ObservedLaunch::beginGroup(Group& group) {
   if (group.observed == nullptr) {
-    auto fresh = std::make_unique<ObservedGroup>(group, observers_, scratchSize, written_);
+    auto fresh = std::make_unique<ObservedGroup>(group, observers_, *this, built_, written_);
     const std::lock_guard lock(mutex_);
     group.observed = groups_.emplace_back(std::move(fresh)).get();
   }

@@ -35,6 +35,7 @@ class ObservedLaunch final : public observe::Launch {
  private:
   const Dispatch& dispatch_;
   std::vector<std::unique_ptr<observe::LaunchObserver>> observers_;
+  observe::Events built_;
   WrittenBlocks written_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<ObservedGroup>> groups_;

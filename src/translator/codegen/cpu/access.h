@@ -89,6 +89,7 @@ class Access {
   Values watch();
   Values watchTaintLoad(llvm::Value* hasTaint);
   Values watchSpecial();
+  Values logLds();
 
   // These are in counting.cpp.
   void addToCounter(uint64_t counter, llvm::Value* amount);

@@ -1,6 +1,8 @@
 // What compiled code shows to observers: watches, and global accesses before it makes them. An access's shape says
 // which lanes lie end to end, so the engine need not find that out from a vector of addresses.
 
+#include <llvm/IR/Module.h>
+
 #include <bit>
 
 #include "observe/watch.h"
@@ -85,7 +87,7 @@ Values Access::watch() {
     b_.CreateStore(plus(b_.CreateLoad(b_.getInt64Ty(), count), 1), count);
     return {};
   }
-  if (!e_.isRareWatch(inst_)) return throughEngine(false);
+  if (!e_.isRareWatch(inst_)) return observe::letsLdsWait(e_.request.events) ? logLds() : throughEngine(false);
   if (what.kind < WatchKind::Poll)
     return guarded(b_.CreateIsNull(e_.field(b_.getInt8Ty(), offsetof(WaveContext, showsLds))), [] { return Values(); });
   // The others seldom have an active lane.
@@ -100,6 +102,42 @@ Values Access::watch() {
         if (what.kind == WatchKind::Special && what.count != 0) return watchSpecial();
         return what.answers() ? Values{throughEngine(true).front()} : throughEngine(true);
       });
+}
+
+Values Access::logLds() {
+  using Entry = abi::LdsLog::Entry;
+  const WatchKind kind = observe::Watch::of(access_).kind;
+  Value* log = e_.field(b_.getPtrTy(), offsetof(WaveContext, ldsLog));
+  Value* entry = b_.CreateLoad(b_.getPtrTy(), b_.offset(log, offsetof(abi::LdsLog, next)));
+  Value* limit = b_.CreateLoad(b_.getPtrTy(), b_.offset(log, offsetof(abi::LdsLog, limit)));
+  return guarded(b_.CreateICmpULT(entry, limit), [&] {
+    const unsigned count = kind == WatchKind::Arrives ? 0 : kind == WatchKind::LdsWrite ? access_.words() : 1;
+    Value* tables = llvm::Constant::getNullValue(b_.getPtrTy());
+    if (count == 1) {
+      std::vector<uint32_t> lanes;
+      for (unsigned index = b_.waveSize; index < access_.words() * b_.waveSize; ++index)
+        lanes.push_back(function_.constantInLane(operand(ir::kData + index / b_.waveSize), index % b_.waveSize));
+      llvm::Constant* values = llvm::ConstantDataArray::get(b_.getContext(), lanes);
+      tables = new llvm::GlobalVariable(*b_.GetInsertBlock()->getModule(), values->getType(), true,
+                                        llvm::GlobalValue::PrivateLinkage, values);
+    }
+    const size_t size = sizeof(Entry) + count * wordStride();
+    const auto set = [&](size_t field, Value* value) { b_.CreateStore(value, b_.offset(entry, field)); };
+    set(offsetof(Entry, mask), b_.CreateZExt(maskBits(), b_.getInt64Ty()));
+    set(offsetof(Entry, tables), tables);
+    set(offsetof(Entry, what), b_.getInt32(access_.offset));
+    set(offsetof(Entry, pc), b_.getInt32(inst_.pc));
+    set(offsetof(Entry, size), b_.getInt32(size));
+    set(offsetof(Entry, wave),
+        b_.CreateLoad(b_.getInt32Ty(), b_.offset(e_.context(), offsetof(WaveContext, inputs) +
+                                                                   8 * static_cast<size_t>(ir::Input::WaveIndex))));
+    for (unsigned word = 0; word < count; ++word) {
+      b_.CreateAlignedStore(e_.lanes(operand(ir::kData + word)), b_.offset(entry, sizeof(Entry) + word * wordStride()),
+                            llvm::Align(64));
+    }
+    b_.CreateStore(b_.offset(entry, size), b_.offset(log, offsetof(abi::LdsLog, next)));
+    return Values();
+  });
 }
 
 /// The answer's lanes are only read one by one, so the usual way keeps them as scalars.
