@@ -374,6 +374,29 @@ __global__ void worksInHalves(const float* in, float* sums, int* counts) {
 }
 CASE(halfWaves) { worksInHalves<<<1, kGroup>>>(filled(kGroup, 1.0F), filled(4, 0.0F), filled(kGroup)); }
 
+/// Compilers use a mask's registers for other things. These two forms are from rocSOLVER's code.
+__global__ void reusesMaskRegisters(int* out, int count) {
+#ifdef __gfx90a__
+  int chosen = 0;
+  int number = 0;
+  asm volatile(
+      "v_cmp_lt_i32 s[20:21], 3, %2\n v_cndmask_b32 %0, 0, 1, s[20:21]\n"
+      "s_cmp_eq_u32 %3, 0\n s_cbranch_scc1 1f\n s_mov_b32 s20, 5\n 1: v_mov_b32 %1, s20"
+      : "=&v"(chosen), "=&v"(number)
+      : "v"(item()), "s"(count)
+      : "s20", "s21", "scc");
+  out[item()] = chosen + number;
+  asm volatile(
+      "s_mov_b32 s20, %3\n s_mov_b32 s21, -1\n s_cmp_lg_u32 %3, 0\n s_cbranch_scc1 1f\n"
+      "v_cmp_lt_i32 s[20:21], 3, %2\n 1: v_cndmask_b32 %0, 0, 1, s[20:21]\n v_mov_b32 %1, s20"
+      : "=&v"(chosen), "=&v"(number)
+      : "v"(item()), "s"(count)
+      : "s20", "s21", "scc");
+  out[kGroup + item()] = chosen + number;
+#endif
+}
+CASE(staleMasks) { reusesMaskRegisters<<<1, kGroup>>>(filled(2 * kGroup), 1); }
+
 // From one array into the next.
 
 KERNEL overrunsShared(int* out, int count) {

@@ -130,8 +130,15 @@ class LostLanes {
   /// Masks that only steer lanes have been folded away, so a Ballot that is left is used as a number.
   [[nodiscard]] bool isCutBallot(Value value) const {
     if (opOf(value) != Op::Ballot || usersOf(value).empty()) return false;
+    // A pair of registers that holds a mask on one path may hold two numbers on another.
+    const Value mask = function_.operand(value, 0);
+    if (opOf(mask) == Op::Phi || opOf(mask) == Op::ToMask) return false;
+    // And what a comparison has left in a register may stand for an undefined value where paths join.
+    const bool steers =
+        usersOf(mask).size() > 1 || (opOf(mask) == Op::And && usersOf(function_.operand(mask, 1)).size() > 1);
+    const auto counts = [&](Value use) { return needsAllBits(use) && !(steers && opOf(use) == Op::Phi); };
     return std::ranges::all_of(usersOf(value), [&](Value user) {
-      return opOf(user) == Op::Low && std::ranges::any_of(usersOf(user), [&](Value use) { return needsAllBits(use); });
+      return opOf(user) == Op::Low && std::ranges::any_of(usersOf(user), counts);
     });
   }
 
