@@ -299,6 +299,21 @@ def check_memory(setup: Setup) -> Iterator[Figure]:
     yield Figure("the same with --all", peak(*CHECK_ALL) / plain, at_most=3)
 
 
+def check_scaling(setup: Setup) -> Iterator[Figure]:
+    machine = replace(setup.machine, tool=CHECK_ALL)
+    yield from scaling(replace(setup, machine=machine))
+    program = hip_program(machine, "growing_data")
+    on_gpu(compiling(machine), program, "1", "1")
+    outputs = {"1": "", "10": ""}
+    for _ in range(setup.rounds):
+        for times in outputs:
+            outputs[times] += on_gpu(machine, program, times, str(setup.passes)).finished.output
+    usual, tenfold = (median_timings(output)["data"] for output in outputs.values())
+    yield cost("data", tenfold, usual, 11)
+    small, large = (max(map(int, re.findall(r"^rise (\d+)$", output, re.M))) for output in outputs.values())
+    yield Figure("the data's rise in memory", large / small, at_most=11)
+
+
 def idle(setup: Setup) -> Iterator[Figure]:
     time = timings(workload(setup, "idle"))["idle"]
     yield Figure("share of one core", 100 * time.cpu_seconds / time.seconds, "%", at_most=0.1)
@@ -328,6 +343,7 @@ ROWS = {
     "check-all": Row("gfx1030", "time of check --all against run", partial(tool_cost, tool=CHECK_ALL, mean=6)),
     "profile": Row("gfx1030", "time of profile against run", partial(tool_cost, tool=("profile",), mean=2)),
     "check-memory": Row("gfx1030", "memory under gfxrun check against gfxrun run", check_memory),
+    "check-scaling": Row("gfx1030", "ten times the work against the usual, under check --all", check_scaling),
     "passes": Row("gfx90a", "speed with each pass against the speed without it", passes),
     "helper": Row("gfx90a", "the translator's memory on the longest shipped kernel", helper),
     "scaling": Row("gfx1030", "time of ten times the work against the usual", scaling),
