@@ -221,6 +221,32 @@ CASE(plainStepOfFlag) {
   require(fetch(turn) == kGroups, "the number of turns");
 }
 
+/// As in rocPRIM's scans, 16 bytes move at once, and the reader has no use for the last four.
+__global__ void publishesWideValue(int4* slot, int* torn, int last) {
+  using Four = int __attribute__((ext_vector_type(4)));
+  if (item() != 0) return;
+  if (blockIdx.x == 1) {
+    for (int value = 1; value <= last; ++value)
+      asm volatile("global_store_dwordx4 %0, %1, off" ::"v"(slot), "v"(Four{value, value, value, 0}) : "memory");
+    return;
+  }
+  Four seen{};
+  int differences = 0;
+  while (seen.x != last) {
+    asm volatile("global_load_dwordx4 %0, %1, off glc\ns_waitcnt vmcnt(0)"
+                 : "=v"(seen)
+                 : "v"(slot + item())
+                 : "memory");
+    differences |= seen.x ^ seen.z;
+  }
+  *torn = differences;
+}
+CASE(wideFlag) {
+  int* torn = filled(1);
+  publishesWideValue<<<2, 64>>>(filled(1, int4{}), torn, 200'000);
+  require(fetch(torn) == 0, "the wide value's staying whole");
+}
+
 // Flags and locks in LDS, and barriers.
 
 KERNEL handsOverInLds(int* out) {

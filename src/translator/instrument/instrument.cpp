@@ -17,7 +17,8 @@ bool usesLds(const Function& function, Value value) {
   return accessesMemory(function[value].op) && function.access(value).space == Space::Lds;
 }
 
-/// Makes each load end at the last word that is used.
+/// Makes each load end at the last word that is used. Compilers do not widen a coherent one, and cut to 12 bytes it
+/// would no longer move in one piece.
 void trimLoads(Function& function) {
   std::vector<uint8_t> usedWords(function.insts.size());
   for (const Block& block : function.blocks) {
@@ -29,7 +30,7 @@ void trimLoads(Function& function) {
   }
   for (uint32_t index = 0; index < usedWords.size(); ++index) {
     Inst& inst = function.insts[index];
-    if (inst.op != Op::Load || usedWords[index] == 0) continue;
+    if (inst.op != Op::Load || usedWords[index] == 0 || MemoryAccess::decode(inst.imm).isCoherent()) continue;
     MemoryAccess access = MemoryAccess::decode(inst.imm);
     access.bytes = std::min<unsigned>(access.bytes, 4 * usedWords[index]);
     inst.imm = access.encode();
