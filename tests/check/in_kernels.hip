@@ -305,6 +305,19 @@ KERNEL compacts(int* out) {
 }
 CASE(ticketIsNoBarrier) { compacts<Broken><<<1, kGroup>>>(filled(kGroup)); }
 
+/// As in rocSOLVER, the compiler reads `first` in every lane, though the source does so in one.
+KERNEL notesFirstZero(const int* in, int* out, int count) {
+  __shared__ int first;
+  if (item() == 0) first = 0;
+  for (int step = 1; step <= count; ++step) {
+    __syncthreads();
+    if (in[step] != 0) continue;
+    if ((Broken || item() == 0) && first == 0) first = step + item();  // finds lds-race
+  }
+  if (item() == 0) *out = first;
+}
+CASE(speculatedRead) { notesFirstZero<Broken><<<1, kGroup>>>(filled(4), filled(kGroup), 3); }
+
 // In these three only the last group races, so the earlier ones must not be taken to stand for it.
 
 KERNEL skipsBarrierInLastGroup(int* out) {

@@ -239,6 +239,7 @@ void instrument(Function& function, observe::Events events) {
   if (events.has(Event::LostLanes)) watchLostLanes(function);
   if (events.has(Event::ExactLoads)) trimLoads(function);
   const Polls polls = events.has(Event::Poll) ? findPolls(function) : Polls{};
+  if (events.has(Event::LdsAccess)) narrowSpeculatedReads(function, polls);
   function.traits.groupsRepeat = events.has(Event::Poll) && groupsRepeat(function, polls);
   if (events.has(Event::Fence) && events.has(Event::Poll)) dropIdleFences(function, polls);
   if (events.has(Event::LdsAccess)) LdsWatcher(function, polls).run();

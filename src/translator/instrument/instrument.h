@@ -18,6 +18,7 @@ void instrument(ir::Function& function, observe::Events events);
 /// The loads and atomics with which a wave may learn of others.
 using Polls = std::map<ir::Value, observe::PollKind>;
 Polls findPolls(const ir::Function& function);
+void narrowSpeculatedReads(ir::Function& function, const Polls& polls);
 void watchFloats(ir::Function& function);
 void watchTaint(ir::Function& function);
 /// The value for ir::Traits::groupsRepeat.
