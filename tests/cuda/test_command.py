@@ -40,7 +40,7 @@ class Command(unittest.TestCase):
                 subprocess.run(["ptxas", "-arch=sm_90", module, "-o", self.folder / "module.cubin"], check=True)
 
     def test_a_divergent_loop_needs_no_vote_in_each_turn(self) -> None:
-        for target in ("gfx942", "gfx1100"):
+        for target in ("gfx1100", "gfx1201"):
             text = self.emit(target, "collatz", PROGRAM).read_text().split(".entry")[1]
             loops = re.findall(r"^(\$L__\w+):(?=((?s:.)*?)bra\s+\1;)", text, re.M)
             self.assertTrue(loops)

@@ -36,7 +36,7 @@ class Lowering {
         pastLds_(findAddressesPastLds(function)),
         inCycle_(ir::blocksInCycles(function)),
         tiles_(function, target),
-        partings_(findPartings(function, [this](ir::Value value) { return needsAllThreads(value); })),
+        partings_(findPartings(function, slots_, [this](ir::Value value) { return needsAllThreads(value); })),
         inBits_(findMasksToKeepAsBits(function, slots_, partings_.isApart)),
         words_(function.insts.size() * slots_),
         anyLane_(function.insts.size()),

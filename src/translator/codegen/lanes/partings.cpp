@@ -74,7 +74,8 @@ class PartingFinder {
 
 }  // namespace
 
-Partings findPartings(const ir::Function& original, const std::function<bool(ir::Value)>& needsAllThreads) {
+Partings findPartings(const ir::Function& original, unsigned slots,
+                      const std::function<bool(ir::Value)>& needsAllThreads) {
   ir::Function function = original;
   // The analyses may not meet a leaf that is newer than they are.
   function.constant(ir::Type::B1, 0);
@@ -88,6 +89,8 @@ Partings findPartings(const ir::Function& original, const std::function<bool(ir:
     partings.branchesAlone[branch] = true;
     return true;
   };
+  // A thread with several lanes cannot know which of them is active, so the masks stay, and are cheaper as bits.
+  if (slots > 1) return partings;
   for (BlockId last = function.blocks.size(); last-- > 0;) {
     const BlockId top = function.blocks[last].end.targets[1];
     if (partings.isApart[last] || top > last || !partAt(last, last)) continue;

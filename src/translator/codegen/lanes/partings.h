@@ -18,6 +18,7 @@ struct Partings {
 };
 
 /// `needsAllThreads` names the instructions that do, beside those that look across lanes.
-Partings findPartings(const ir::Function& original, const std::function<bool(ir::Value)>& needsAllThreads);
+Partings findPartings(const ir::Function& original, unsigned slots,
+                      const std::function<bool(ir::Value)>& needsAllThreads);
 
 }  // namespace gfxrun::translator::lanes
