@@ -22,6 +22,11 @@
 extern "C" __global__ void put(int* place, int value) { place[threadIdx.x] = value; }
 extern "C" __global__ void fetch(int* to, const int* from) { *to = *from; }
 
+extern "C" __global__ void delay(uint64_t ticks) {
+  for (const auto start = __builtin_amdgcn_s_memrealtime(); __builtin_amdgcn_s_memrealtime() - start < ticks;) {
+  }
+}
+
 // Every group must be running before any can go on.
 extern "C" __global__ void meet(unsigned* arrivals) {
   if (threadIdx.x == 0) {
@@ -233,6 +238,12 @@ void touchPeer() {
   REQUIRE(valueAt(first) == 2);
 }
 
+/// GROUPS TICKS
+void waitForClock() {
+  delay<<<number(0), 64>>>(number(1));
+  OK(hipDeviceSynchronize());
+}
+
 void writeReadOnlyThroughXnack() {
   void* pages = mmap(nullptr, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   put<<<1, 1>>>(static_cast<int*>(pages), 1);
@@ -366,6 +377,7 @@ int main(int, char** argv) {
       {"read-only", writeReadOnly},
       {"read-only-xnack", writeReadOnlyThroughXnack},
       {"peer", touchPeer},
+      {"delay", waitForClock},
       {"share", shareMemory},
       {"share-busy", shareWhileAKernelRuns},
       {"dead-peer", waitForADeadProcess},

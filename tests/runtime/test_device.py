@@ -4,6 +4,7 @@ import json
 import resource
 import signal
 import subprocess
+import time
 
 from guest import GIB, GUEST, MIB, GuestTest, limited
 from harness import BUILD, CC
@@ -12,6 +13,15 @@ from harness import BUILD, CC
 class DeviceTest(GuestTest):
     def test_pitched_memory_works(self):
         self.assertEqual(self.guest("rx6900xt", "pitched").stdout, "right\n")
+
+    def test_groups_sit_out_a_delay_side_by_side(self):
+        groups, seconds, hertz = 40, 0.25, 100_000_000
+        for engine in ["interpret", "auto"]:
+            start = time.monotonic()
+            self.guest(
+                "rx6900xt", "delay", groups, int(seconds * hertz), options=["--engine", engine, "--threads", "1"]
+            )
+            self.assertTrue(seconds < time.monotonic() - start < groups * seconds / 2)
 
     def test_caches_and_alignments(self):
         self.assertEqual(self.guest("mi210", "describe").stdout, f"l2={8 * MIB} alignment=256 pitch=256\nright\n")

@@ -70,8 +70,17 @@ std::vector<Value> findWaits(const Function& function) {
 }
 
 void placeYields(Function& function) {
+  std::vector<Value> waits = findWaits(function);
+  // A card's waves sit out a delay side by side. One after another, they would take that long for each wave.
+  const std::vector<bool> steers = steeringValues(function, findCycles(function));
+  for (uint32_t index = 0; index < steers.size(); ++index) {
+    const auto value = static_cast<Value>(index);
+    if (steers[index] && function[value].op == Op::Service &&
+        static_cast<Service>(function[value].imm) == Service::Clock)
+      waits.push_back(value);
+  }
   std::optional<BlockId> served;
-  for (const Value wait : findWaits(function)) {
+  for (const Value wait : waits) {
     if (std::exchange(served, function[wait].block) != function[wait].block)
       insertService(function, wait, Service::Yield);
   }
