@@ -31,8 +31,11 @@ endforeach()
 cuda_test(images card ${Python3_EXECUTABLE} -B -m unittest test_images)
 cuda_hip_test(textures both gfx1030 hip_textures)
 cuda_test(random both ${Python3_EXECUTABLE} -B ../fuzz/fuzz.py --kind cuda --first 0 --rounds 5)
-# One program of this round needs isolatePredicatePhis().
-cuda_test(predicate_phis card ${Python3_EXECUTABLE} -B ../fuzz/fuzz.py --kind cuda --first 3001 --rounds 1)
+# One program of each of these rounds meets a fault of ptxas 13.0: the first two need isolatePredicatePhis(), and the
+# third that a signalling NaN is quieted.
+foreach(round 3001 500008 100006)
+  cuda_test(round_${round} card ${Python3_EXECUTABLE} -B ../fuzz/fuzz.py --kind cuda --first ${round} --rounds 1)
+endforeach()
 foreach(target gfx90a gfx1030)
   cuda_hip_test(parallel both ${target} hip_cases grid lds lanes atomics progress patterns)
   cuda_hip_test(arithmetic card ${target} hip_cases integer floats libm control)

@@ -74,9 +74,10 @@ Value* Arithmetic::emit(ir::Value value, unsigned slot, lanes::ValueOf valueOf) 
                                 {valueOf(operands[0]), valueOf(operands[1]), nibblesOf(valueOf(operands[2]))});
     case Op::FMin:
     case Op::FMax: {
-      // PTX lets a signalling NaN lose like a quiet one. A number paired with itself is only being quieted.
+      // PTX lets a signalling NaN lose like a quiet one. A number paired with itself is only being quieted, and
+      // ptxas drops the multiplication that does so unless it names its rounding.
       const char* flushes = f_.traits.flushDenormals ? ".ftz" : "";
-      if (operands[0] == operands[1]) return with(fmt::format("mul{}.f32 $0, $1, 0f3F800000;", flushes));
+      if (operands[0] == operands[1]) return with(fmt::format("mul.rn{}.f32 $0, $1, 0f3F800000;", flushes));
       if (signalling_[indexOf(operands[0])] || signalling_[indexOf(operands[1])]) return nullptr;
       return with(fmt::format("{}{}.f32 $0, $1, $2;", f_[value].op == Op::FMin ? "min" : "max", flushes));
     }

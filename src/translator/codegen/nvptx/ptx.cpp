@@ -3,6 +3,7 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
@@ -67,9 +68,33 @@ void packConstantFlags(llvm::BasicBlock& block) {
   }
 }
 
+void carryAsWord(llvm::PHINode& phi) {
+  llvm::IRBuilder<> builder(&phi);
+  llvm::PHINode* word = builder.CreatePHI(builder.getInt32Ty(), phi.getNumIncomingValues());
+  for (llvm::BasicBlock* from : phi.blocks()) {
+    builder.SetInsertPoint(from->getTerminator());
+    word->addIncoming(word->getBasicBlockIndex(from) >= 0
+                          ? word->getIncomingValueForBlock(from)
+                          : builder.CreateSExt(phi.getIncomingValueForBlock(from), word->getType()),
+                      from);
+  }
+  builder.SetInsertPoint(phi.getParent()->getFirstInsertionPt());
+  phi.replaceAllUsesWith(builder.CreateIsNeg(word));
+  phi.eraseFromParent();
+}
+
 /// ptxas 13.0 may move a `selp` past a later assignment to its predicate, as from before a loop to after it. So the
 /// registers that are assigned twice, those of phis, are only ever copied to and from, in a way that LLVM must keep.
+/// ptxas may still merge such copies round a loop, so a predicate goes round as a word.
 void isolatePredicatePhis(llvm::Function& entry) {
+  const llvm::DominatorTree tree(entry);
+  for (llvm::BasicBlock& block : entry) {
+    const auto closesLoop = [&](const llvm::BasicBlock* from) { return tree.dominates(&block, from); };
+    if (llvm::none_of(llvm::predecessors(&block), closesLoop)) continue;
+    for (llvm::PHINode& phi : llvm::make_early_inc_range(block.phis())) {
+      if (phi.getType()->isIntegerTy(1)) carryAsWord(phi);
+    }
+  }
   llvm::IRBuilder<> builder(entry.getContext());
   llvm::Type* predicate = builder.getInt1Ty();
   auto* copy = llvm::InlineAsm::get(llvm::FunctionType::get(predicate, {predicate}, false), "mov.pred $0, $1;", "=b,b",
