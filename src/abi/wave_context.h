@@ -66,6 +66,7 @@ struct LdsLog {
 
 inline constexpr uint32_t kStopAtBarrier = 1;
 inline constexpr uint32_t kStopToCatchUp = 2;
+inline constexpr uint32_t kStopAtEnd = 4;
 
 struct WaveContext {
   std::array<uint64_t, static_cast<size_t>(ir::Input::Count)> inputs{};
@@ -86,7 +87,7 @@ struct WaveContext {
   /// with `stopsFreedForNext`, suspends itself, and goes on with that wave.
   WaveContext* nextInStep = nullptr;
   uint32_t allowedStops = 0;
-  uint32_t stopsFreedForNext = 0;  ///< Both reasons in the ring's last wave, which ends a round.
+  uint32_t stopsFreedForNext = 0;  ///< Every reason in the ring's last wave, which ends a round.
 
   /// Any access. `address` is a vector of B32 or B64. `data` holds one vector for each word, in and out.
   void (*access)(WaveContext*, ir::MemoryAccess, AccessSite, uint64_t mask, const void* address,

@@ -56,12 +56,16 @@ ThreadPool::Desk* ThreadPool::takeDesk() {
   return nullptr;
 }
 
-void ThreadPool::offer(Desk& desk, Dispatch& dispatch) {
+void ThreadPool::startHelpers(unsigned count) {
   Shared& shared = *shared_;
-  for (unsigned started = shared.started; started + 1 < dispatch.threads;) {
+  for (unsigned started = shared.started; started < count;) {
     if (shared.started.compare_exchange_weak(started, started + 1))
       startThread("gfxrun-worker", [state = shared_, number = ++started] { help(*state, number); });
   }
+}
+
+void ThreadPool::offer(Desk& desk, Dispatch& dispatch) {
+  Shared& shared = *shared_;
   desk.wanted = dispatch.threads - 1;
   desk.offered = &dispatch;
   ++shared.offers;
@@ -78,6 +82,7 @@ void ThreadPool::run(Dispatch& dispatch, bool looksShort) {
   dispatch.shareAmong(desk ? threads_ : 1);
   if (!desk) return Worker().run(dispatch, 0);
   if (!desk->worker) desk->worker = std::make_unique<Worker>();
+  startHelpers(dispatch.threads - 1);
   const bool isShared = dispatch.threads > 1;
   if (isShared && looksShort && !dispatch.executable->load()->traits.waits)
     return desk->worker->run(dispatch, 0, [&] { offer(*desk, dispatch); });

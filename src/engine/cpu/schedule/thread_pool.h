@@ -55,6 +55,7 @@ class ThreadPool {
 
   static void help(Shared& shared, unsigned number);
   Desk* takeDesk();
+  void startHelpers(unsigned count);
   void offer(Desk& desk, Dispatch& dispatch);
 
   unsigned threads_;

@@ -38,6 +38,37 @@ void giveWay(Wave& wave, WaveState state) {
   wave.fiber.suspend();
 }
 
+/// As compiled code does at a barrier. A call would leave the processor's record of return addresses out of step.
+[[gnu::always_inline]] inline void switchToNextInStep(Wave& wave) {
+  void** from = &wave.suspendedStack;
+  void** to = &wave.nextInStep->suspendedStack;
+  // The caller makes calls of its own, so nothing lies below its stack pointer.
+  asm volatile(
+      "push %%rbp; lea 1f(%%rip), %%rax; push %%rax; mov %%rsp, (%0); mov (%1), %%rsp; pop %%rax; jmp *%%rax\n"
+      "1: pop %%rbp"
+      : "+D"(from), "+S"(to)
+      :
+      : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "xmm0", "xmm1", "xmm2",
+        "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
+        "memory", "cc");
+}
+
+/// Runs the wave in one group after another, for as long as all the waves end in step.
+void runWave(void* argument) {
+  Wave& wave = *static_cast<Wave*>(argument);
+  Group& group = wave.group;
+  while (true) {
+    group.executable->entry(&wave);
+    const bool isLast = wave.stopsFreedForNext != 0;
+    if ((wave.allowedStops & abi::kStopAtEnd) == 0 || (isLast && !group.claimNext())) break;
+    wave.nextInStep->allowedStops = wave.stopsFreedForNext | abi::kStopAtEnd;
+    switchToNextInStep(wave);
+    for (unsigned dimension = 0; dimension < 3; ++dimension)
+      wave.input(ir::offsetBy(Input::GroupIdX, dimension)) = group.id[dimension];
+  }
+  giveWay(wave, WaveState::Ended);
+}
+
 void awaitGrid(Wave& wave, uint64_t others) {
   Dispatch& dispatch = *wave.group.dispatch;
   const uint64_t generation = dispatch.gridGeneration;
@@ -202,11 +233,14 @@ void Group::attach(Dispatch& launch, const Executable& code, unsigned waveCount,
 
 void Group::beginSteps() {
   if (kAnnotatesFibers) return;
-  constexpr uint32_t kEitherStop = abi::kStopAtBarrier | abi::kStopToCatchUp;
+  uint32_t stops = abi::kStopAtBarrier | abi::kStopToCatchUp | (claimNext ? abi::kStopAtEnd : 0);
   Wave* first = nullptr;
   Wave* last = nullptr;
   for (const auto& wave : std::span(waves.data(), layout->waves.size())) {
-    if (wave->state == WaveState::Ended) continue;
+    if (wave->state == WaveState::Ended) {
+      stops &= ~abi::kStopAtEnd;
+      continue;
+    }
     if (last == nullptr) {
       first = wave.get();
     } else {
@@ -217,12 +251,14 @@ void Group::beginSteps() {
   }
   if (last == nullptr) return;
   last->nextInStep = first;
-  last->stopsFreedForNext = first->allowedStops = kEitherStop;
+  last->stopsFreedForNext = first->allowedStops = stops;
 }
 
 void Group::endSteps(const Wave& running) {
   if (running.allowedStops == 0) return;
-  const WaveState stopped = running.allowedStops == abi::kStopAtBarrier ? WaveState::AtBarrier : WaveState::Ahead;
+  const WaveState stopped = running.allowedStops == abi::kStopAtBarrier ? WaveState::AtBarrier
+                            : running.allowedStops == abi::kStopAtEnd   ? WaveState::Ended
+                                                                        : WaveState::Ahead;
   bool hadTurn = true;
   for (const auto& wave : std::span(waves.data(), layout->waves.size())) {
     hadTurn &= wave.get() != &running;
@@ -281,15 +317,9 @@ void Wave::beginOnFiber(unsigned index) {
     registers = reinterpret_cast<uint32_t*>(passedRegisters.data());
     callDepth = calleeStackBytes = 0;
   }
-  fiber.prepare(
-      group.executable->frameBytes + (callsApart ? kStackForCallees : 0) +
-          (group.dispatch->observed != nullptr ? kStackForObservers : kStackForEngine),
-      [](void* argument) {
-        Wave& wave = *static_cast<Wave*>(argument);
-        wave.group.executable->entry(&wave);
-        giveWay(wave, WaveState::Ended);
-      },
-      this);
+  fiber.prepare(group.executable->frameBytes + (callsApart ? kStackForCallees : 0) +
+                    (group.dispatch->observed != nullptr ? kStackForObservers : kStackForEngine),
+                runWave, this);
 }
 
 }  // namespace gfxrun::engine

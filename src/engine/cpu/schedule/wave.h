@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <memory>
 #include <vector>
@@ -74,6 +75,10 @@ struct Group {
   void beginSteps();
   /// Ends that, if it lasts. The waves before `running` have had their turn in this round, and those after it have not.
   void endSteps(const Wave& running);
+
+  /// If set, makes this the thread's next work-group, or returns false. Waves that end in step then go straight on
+  /// with that one, on the stacks that they have.
+  std::function<bool()> claimNext;
 
   Dispatch* dispatch = nullptr;
   const Executable* executable = nullptr;

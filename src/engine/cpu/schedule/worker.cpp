@@ -196,6 +196,12 @@ bool Worker::admit() {
   if (!claim(group, code)) return false;
   group.attach(*dispatch_, code, group.layout->waves.size(), group.waves[0]->ranges);
   for (unsigned index = 0; index < group.layout->waves.size(); ++index) group.waves[index]->beginOnFiber(index);
+  group.claimNext = nullptr;
+  if (dispatch_->groupsAreWhole && dispatch_->observed == nullptr && !code.traits.waits && !dispatch_->takesTurns) {
+    group.claimNext = [this, &group] {
+      return dispatch_->executable->load() == group.executable && claim(group, *group.executable);
+    };
+  }
   ++resident_;
   return true;
 }

@@ -79,15 +79,30 @@ unsigned ShapedAccess::distinctAddresses(unsigned firstLane) const {
 
 bool ShapedAccess::isWorthLoading(bool gatherIsInlined) const {
   if (loadsByRows()) return true;
-  // AVX2 loads lane by lane either way, and a shape spares it the work on addresses.
-  if (!b_.hasAvx512() && bytes_ <= 8 && gatherIsInlined) return true;
-  // A gather takes about as long as one shuffle for each lane, and makes far less code.
+  // Loading lane by lane is no slower than a gather, and a shape spares the work on addresses.
+  if (bytes_ <= (b_.hasAvx512() ? 4 : 8) && gatherIsInlined) return true;
   for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
-    if (std::min<size_t>(distinctAddresses(first), windowsOver(placesOf(first, registerLanes_)).size()) >
-        registerLanes_ * 5 / 8)
-      return false;
+    if (isSparse(first)) return false;
   }
   return true;
+}
+
+/// Whether these lanes need nearly a load each.
+bool ShapedAccess::isSparse(unsigned firstLane) const {
+  return std::min<size_t>(distinctAddresses(firstLane), windowsOver(placesOf(firstLane, registerLanes_)).size()) >
+         registerLanes_ * 5 / 8;
+}
+
+Value* ShapedAccess::loadByInserts(const Pointers& pointers, unsigned firstLane) {
+  llvm::FixedVectorType* type = b_.vectorOf(registerLanes_, 8 * bytes_);
+  Value* result = llvm::Constant::getNullValue(type);
+  for (unsigned index = 0; index < registerLanes_; ++index) {
+    if (!isActive(firstLane + index)) continue;
+    const auto [leader, distance] = placeOf(firstLane + index, 0);
+    result = b_.CreateInsertElement(
+        result, b_.loadUnaligned(type->getElementType(), b_.offset(pointers.at(leader), distance)), index);
+  }
+  return b_.CreateZExt(result, b_.vectorOf(registerLanes_, 32));
 }
 
 Value* ShapedAccess::assemble(const std::vector<Pick>& picks) {
@@ -203,6 +218,10 @@ Values ShapedAccess::loadByRows(const Pointers& pointers) {
 Value* ShapedAccess::loadWord(const Pointers& pointers, unsigned word) {
   Values parts;
   for (unsigned first = 0; first < b_.waveSize; first += registerLanes_) {
+    if (b_.hasAvx512() && bytes_ <= 4 && isSparse(first)) {
+      parts.push_back(loadByInserts(pointers, first));
+      continue;
+    }
     const bool broadcasts = distinctAddresses(first) <= windowsOver(placesOf(first, registerLanes_)).size() + 1;
     parts.push_back(broadcasts ? loadByBroadcasts(pointers, first, word) : loadByWindows(pointers, first, word));
   }

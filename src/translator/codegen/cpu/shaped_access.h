@@ -61,10 +61,12 @@ class ShapedAccess {
   [[nodiscard]] std::map<Place, Source> placesOf(unsigned firstLane, unsigned count) const;
   [[nodiscard]] std::vector<Place> windowsOver(const std::map<Place, Source>& places) const;
   [[nodiscard]] unsigned distinctAddresses(unsigned firstLane) const;
+  [[nodiscard]] bool isSparse(unsigned firstLane) const;
   [[nodiscard]] unsigned windowBytes(unsigned leader) const;
   Values loadByRows(const Pointers& pointers);
   llvm::Value* assemble(const std::vector<Pick>& picks);
   llvm::Value* transposeInPairs(const std::vector<Pick>& even, const std::vector<Pick>& odd, unsigned wanted);
+  llvm::Value* loadByInserts(const Pointers& pointers, unsigned firstLane);
   llvm::Value* loadByBroadcasts(const Pointers& pointers, unsigned firstLane, unsigned word);
   llvm::Value* loadByWindows(const Pointers& pointers, unsigned firstLane, unsigned word);
 
