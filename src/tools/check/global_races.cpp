@@ -317,7 +317,9 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
         if (!part.page.isWritten) part.page.isWritten = true;
         part.forEachWord(isAfterAll, [&](WordShadow::Word word) {
           if ((word.write | word.read) == 0) return word.set(word.write, own);
-          if (word.overlapping(word.read) == WordShadow::kFlag) return;
+          // Another thread may mark the word as a flag at any time, so this is read only once.
+          const uint32_t lastRead = word.overlapping(std::atomic_ref(word.read).load(std::memory_order_relaxed));
+          if (lastRead == WordShadow::kFlag) return;
           uint32_t next = own;
           if (const uint32_t id = word.overlapping(word.write); id == WordShadow::kSeveralWriters) {
             if (changesNothing(access, run, word)) next = id;
@@ -336,12 +338,11 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
               harmlessWrite = id;
             }
           }
-          if (const uint32_t id = word.overlapping(word.read);
-              id != 0 && id != harmlessRead && Record::racesWithReads(use)) {
-            const Record& earlier = shared.shadow.record(id);
-            const bool isSafe = isOrdered(id, earlier, access);
-            if (isSafe || !changesNothing(access, run, word)) harmlessRead = id;
-            if (!isSafe && harmlessRead == id) report(access, run, word.address, earlier);
+          if (lastRead != 0 && lastRead != harmlessRead && Record::racesWithReads(use)) {
+            const Record& earlier = shared.shadow.record(lastRead);
+            const bool isSafe = isOrdered(lastRead, earlier, access);
+            if (isSafe || !changesNothing(access, run, word)) harmlessRead = lastRead;
+            if (!isSafe && harmlessRead == lastRead) report(access, run, word.address, earlier);
           }
           word.set(word.write, next);
         });
