@@ -136,7 +136,7 @@ class LostLanes {
     // And what a comparison has left in a register may stand for an undefined value where paths join.
     const bool steers =
         usersOf(mask).size() > 1 || (opOf(mask) == Op::And && usersOf(function_.operand(mask, 1)).size() > 1);
-    const auto counts = [&](Value use) { return needsAllBits(use) && !(steers && opOf(use) == Op::Phi); };
+    const auto counts = [&](Value use) { return needsAllBits(use) && (!steers || opOf(use) != Op::Phi); };
     return std::ranges::all_of(usersOf(value), [&](Value user) {
       return opOf(user) == Op::Low && std::ranges::any_of(usersOf(user), counts);
     });
