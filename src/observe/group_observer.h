@@ -242,6 +242,10 @@ class GroupObserver {
   [[nodiscard]] virtual bool maySumUpReads(uint64_t /*address*/) { return false; }
   virtual void readTotal(const ReadTotal& /*total*/) {}
   virtual void readPage(const ReadPage& /*page*/) {}
+  /// For GlobalAccess: whether the observer can do without seeing each plain write to the page around this address. By
+  /// the launch's end it then gets those that it missed, joined end to end.
+  [[nodiscard]] virtual bool mayJoinWrites(uint64_t /*address*/) { return false; }
+  virtual void joinedWrites(uint32_t /*pc*/, AddressRange /*range*/) {}
   virtual void ldsAccess(const LdsAccess& /*access*/) {}
 
   virtual void arriveAtBarrier(unsigned /*wave*/, uint32_t /*pc*/) {}

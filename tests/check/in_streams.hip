@@ -88,6 +88,28 @@ CASE(lateInLongGather) {
   fill<<<1, 1, 0, streams()[1]>>>(data + kLong + (Broken ? 6 : 7), 1);     // and
 }
 
+// Reads and writes that lie end to end are joined, but never across a gap.
+
+constexpr int kGap = kLong / 2 + 320;  // Of 64 elements, in the middle of a page.
+
+__global__ void copiesAroundGap(const int* in, int* out) {
+  if (globalItem() / 64 != kGap / 64) out[globalItem()] = in[globalItem()];
+}
+
+CASE(besideGapInReads) {
+  int* data = filled(kLong);
+  int* out = filled(kLong);
+  copiesAroundGap<<<kLong / kGroup, kGroup, 0, streams()[0]>>>(data, out);  // finds stream-race
+  fill<<<1, 64, 0, streams()[1]>>>(data + kGap - (Broken ? 1 : 0), 1);      // and
+}
+
+CASE(besideGapInWrites) {
+  int* data = filled(kLong);
+  int* out = filled(kLong);
+  copiesAroundGap<<<kLong / kGroup, kGroup, 0, streams()[0]>>>(data, out);  // finds stream-race
+  fill<<<1, 64, 0, streams()[1]>>>(out + kGap - (Broken ? 1 : 0), 1);       // and
+}
+
 CASE(nullStream) {
   int* data = filled(kCount);
   const hipStream_t stream = newStream(Broken ? hipStreamNonBlocking : hipStreamDefault);

@@ -155,6 +155,7 @@ class Arrays final : public GroupCheck<LaunchArrays> {
     constexpr uint64_t kPage = observe::ReadPage::kSize;
     return address + kPage - shared.launch.codeBase >= imageSize_ + 2 * kPage;
   }
+  bool mayJoinWrites(uint64_t address) override { return maySumUpReads(address); }
   [[nodiscard]] Events needsInRepeats() const override { return shared.eventsToCount(); }
 
   void ldsAccess(const observe::LdsAccess& access) override {

@@ -171,6 +171,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
 
   void begin() override {
     interval_ = 0;
+    groupsFirstRecord_ = writer_.nextId();
     groupWide_.clear();
     for (unsigned index = 0; index < group->waveCount; ++index) {
       waves_[index] = {};
@@ -199,10 +200,10 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
     return !adds || access.data[access.runs.front().firstLane % access.dataStride] == 0;
   }
 
-  void markFlag(const Access& access) {
+  [[gnu::noinline]] void markFlag(const Access& access) {
     for (const Run& run : access.runs) {
-      writer_.forEachPart(run, true, [](WordShadow::Part part) {
-        part.forEachWord([](WordShadow::Word word) { word.set(word.read, WordShadow::kFlag); });
+      writer_.forEachPart(run, true, [](const WordShadow::Part& part) {
+        part.forEachWord([](const WordShadow::Word& word) { word.set(word.read, WordShadow::kFlag); });
       });
     }
   }
@@ -223,13 +224,11 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
   uint32_t recordFor(const Access& access, Site& site) {
     const uint32_t now = shared.clock.load(std::memory_order_relaxed);
     uint32_t& latest = site.records[access.wave % site.records.size()];
-    if (latest != 0) {
+    if (latest != 0 && latest >= groupsFirstRecord_) {
       // One record serves a loop, until it is published in a launch whose waves read flags.
       const Record& last = shared.shadow.record(latest);
       const uint32_t signalledAt = last.signalledAt;
-      if (last.group == static_cast<uint32_t>(group->number) && last.wave == access.wave &&
-          last.interval == interval_ && (signalledAt == 0 || now == 1))
-        return latest;
+      if (last.wave == access.wave && last.interval == interval_ && (signalledAt == 0 || now == 1)) return latest;
     }
     const auto [id, record] = writer_.add();
     if (record == nullptr) return noteFull(access.pc);
@@ -262,7 +261,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
     return publishedAt != 0 && publishedAt <= (access.verb == Verb::Read ? wave.acquired : wave.synced);
   }
 
-  void read(const Access& access, Site& site) {
+  [[gnu::noinline]] void read(const Access& access, Site& site) {
     // Most of what a kernel reads it never writes, and a shadow of that would be most of the cost.
     const bool records = site.idleReads < observe::kIdleReadsShown;
     site.idleReads += records ? 1 : 0;
@@ -270,10 +269,10 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
     uint32_t harmless = 0;
     uint32_t replaceable = 0;
     for (const Run& run : access.runs) {
-      writer_.forEachPart(run, records, [&](WordShadow::Part part) {
+      writer_.forEachPart(run, records, [&](const WordShadow::Part& part) {
         if (part.page.isWritten) {
           site.idleReads = 0;
-          part.forEachWord([&](WordShadow::Word word) {
+          part.forEachWord([&](const WordShadow::Word& word) {
             const uint32_t id = word.overlapping(word.write);
             if (id == 0 || id == harmless || id == WordShadow::kSeveralWriters) return;
             if (word.overlapping(word.read) == WordShadow::kFlag) return;  // Its store publishes itself.
@@ -285,7 +284,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
         }
         if (own == 0) own = recordFor(access, site);
         // Of two reads that nothing orders, the earlier stays: this wave's own write cannot race with this one.
-        part.forEachWord([&](WordShadow::Word word) {
+        part.forEachWord([&](const WordShadow::Word& word) {
           const uint32_t id = word.overlapping(word.read);
           if (id == WordShadow::kFlag || (id != 0 && id != replaceable && !isBefore(id, access))) return;
           replaceable = id;
@@ -303,19 +302,26 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
 
   void write(const Access& access, Site& site) {
     const uint32_t own = recordFor(access, site);
+    // Most writes are the launch's first access to their lines.
+    size_t done = 0;
+    while (done < access.runs.size() && writer_.writeIfUntouched(access.runs[done], own)) ++done;
+    if (done < access.runs.size()) writeOverOthers(access, access.runs.subspan(done), own);
+  }
+
+  [[gnu::noinline]] void writeOverOthers(const Access& access, std::span<const Run> runs, uint32_t own) {
     const Use use = useOf(access);
     uint32_t harmlessWrite = own;
     uint32_t harmlessRead = 0;
     // Otherwise it depends on each word's value whether this is a race.
-    const auto isAfterAll = [&](WordShadow::Word line) {
+    const auto isAfterAll = [&](const WordShadow::Word& line) {
       return std::ranges::all_of(std::array{line.write >> 4, line.read >> 4}, [&](uint32_t id) {
         return id == 0 || (id != WordShadow::kFlag && isOrdered(id, shared.shadow.record(id), access));
       });
     };
-    for (const Run& run : access.runs) {
-      writer_.forEachPart(run, true, [&](WordShadow::Part part) {
+    for (const Run& run : runs) {
+      writer_.forEachPart(run, true, [&](const WordShadow::Part& part) {
         if (!part.page.isWritten) part.page.isWritten = true;
-        part.forEachWord(isAfterAll, [&](WordShadow::Word word) {
+        part.forEachWord(isAfterAll, [&](const WordShadow::Word& word) {
           if ((word.write | word.read) == 0) return word.set(word.write, own);
           // Another thread may mark the word as a flag at any time, so this is read only once.
           const uint32_t lastRead = word.overlapping(std::atomic_ref(word.read).load(std::memory_order_relaxed));
@@ -350,7 +356,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
     }
   }
 
-  static bool changesNothing(const Access& access, const Run& run, WordShadow::Word word) {
+  static bool changesNothing(const Access& access, const Run& run, const WordShadow::Word& word) {
     if (access.verb != Verb::Write) return false;
     for (uint64_t byte = std::max(word.address, run.address); byte < std::min(word.address + 4, run.end()); ++byte) {
       if (access.storedByte(run, byte) != *reinterpret_cast<const volatile uint8_t*>(byte)) return false;
@@ -359,7 +365,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
   }
 
   /// Whether this write stores what the earlier one did, which gives the same result in any order.
-  bool repeats(const Access& access, const Run& run, WordShadow::Word word, const Record& earlier) {
+  bool repeats(const Access& access, const Run& run, const WordShadow::Word& word, const Record& earlier) {
     if (access.verb != Verb::Write || earlier.use == Use::Accumulate || earlier.use == Use::Update) return false;
     if (changesNothing(access, run, word)) return true;
     if (earlier.group == static_cast<uint32_t>(group->number) || !shared.isUndecided(access.pc, earlier.pc))
@@ -419,6 +425,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
   }
 
   WordShadow::Writer writer_{shared.shadow};
+  uint32_t groupsFirstRecord_ = 0;
   uint32_t interval_ = 0;  ///< Counts the group's barriers.
   std::array<WaveOrder, observe::kMostWavesInGroup> waves_;
   std::array<Unpublished, observe::kMostWavesInGroup> own_;

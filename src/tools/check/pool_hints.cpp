@@ -176,6 +176,10 @@ class GroupSpans final : public GroupCheck<LaunchSpans> {
       known->add({{run.address, run.end()}, run.bytes, access.pc, access.verb != Verb::Read});
   }
   bool maySumUpReads(uint64_t /*address*/) override { return true; }
+  bool mayJoinWrites(uint64_t /*address*/) override { return true; }
+  void joinedWrites(uint32_t pc, AddressRange range) override {
+    byPc_[pc].add({range, range.end - range.first, pc, true});
+  }
   void readTotal(const observe::ReadTotal& total) override {
     byPc_[total.pc].add({total.range, total.bytes, total.pc});
   }

@@ -42,14 +42,8 @@ class Reads final : public GroupCheck<> {
     }
   }
 
-  bool maySumUpReads(uint64_t address) override {
-    constexpr uint64_t kPage = observe::ReadPage::kSize;
-    Allocations::Shared& allocation = recent_[address / (kPage << 12) % recent_.size()];
-    if (!allocation || !allocation->holds(address)) allocation = shared.monitor.allocations.live(address);
-    if (!reports_ || !allocation || !allocation->written) return true;
-    const uint64_t page = address & -kPage;
-    return page >= allocation->base && allocation->written->hasAll(page - allocation->base, kPage);
-  }
+  bool maySumUpReads(uint64_t address) override { return !reports_ || isPageWritten(address); }
+  bool mayJoinWrites(uint64_t address) override { return isPageWritten(address); }
   [[nodiscard]] Events needsInRepeats() const override { return readsUnwrittenLds_ ? kEvents : Events{}; }
 
   void ldsAccess(const observe::LdsAccess& access) override {
@@ -128,6 +122,16 @@ class Reads final : public GroupCheck<> {
       if (word == 0) return false;
     }
     return true;
+  }
+
+  /// Memory that the check does not follow counts as written.
+  bool isPageWritten(uint64_t address) {
+    constexpr uint64_t kPage = observe::ReadPage::kSize;
+    Allocations::Shared& allocation = recent_[address / (kPage << 12) % recent_.size()];
+    if (!allocation || !allocation->holds(address)) allocation = shared.monitor.allocations.live(address);
+    if (!allocation || !allocation->written) return true;
+    const uint64_t page = address & -kPage;
+    return page >= allocation->base && allocation->written->hasAll(page - allocation->base, kPage);
   }
 
   void begin() override { knowsLds_ = false; }

@@ -107,7 +107,7 @@ class WordShadow {
     }
     template <typename Visit>
     void forEachWord(Visit visit) const {
-      forEachWord([](Word /*line*/) { return true; }, visit);
+      forEachWord([](const Word& /*line*/) { return true; }, visit);
     }
 
     WordShadow& shadow;
@@ -136,16 +136,34 @@ class WordShadow {
     template <typename Visit>
     void forEachPart(const observe::Run& run, bool creates, Visit visit) {
       for (uint64_t first = run.address; first < run.end(); first = (first | (kPageSize - 1)) + 1) {
-        auto& [key, region] = regions_[first / kRegionSize % regions_.size()];
-        if (region == nullptr || key != first / kRegionSize) region = &shadow_.regionOf(key = first / kRegionSize);
-        std::atomic<Page*>& slot = (*region)[first % kRegionSize / kPageSize];
-        Page* page = slot.load(std::memory_order_acquire);
-        if (page == nullptr && creates) page = create(slot);
-        if (page != nullptr) visit(Part{shadow_, *page, first, std::min(run.end(), (first | (kPageSize - 1)) + 1)});
+        if (Page* page = pageAt(first, creates))
+          visit(Part{shadow_, *page, first, std::min(run.end(), (first | (kPageSize - 1)) + 1)});
       }
     }
 
+    /// Notes the write if the run is whole lines of one page, which nothing has touched. Otherwise it does nothing.
+    bool writeIfUntouched(const observe::Run& run, uint32_t id) {
+      const uint64_t offset = run.address % kPageSize;
+      if ((offset | run.bytes) % kLineSize != 0 || offset + run.bytes > kPageSize) return false;
+      Page& page = *pageAt(run.address, true);
+      const std::span lines = std::span(page.lines).subspan(offset / kLineSize, run.bytes / kLineSize);
+      uint64_t touched = std::atomic_ref(page.splitLines).load(std::memory_order_acquire) >> offset / kLineSize
+                                                                                                 << (64 - lines.size());
+      for (const Cells& cells : lines) touched |= cells.write | cells.read;
+      if (touched != 0 || id == 0) return false;
+      if (!page.isWritten) page.isWritten = true;
+      for (Cells& cells : lines) cells.write = id << 4 | 0xf;
+      return true;
+    }
+
    private:
+    Page* pageAt(uint64_t address, bool creates) {
+      auto& [key, region] = regions_[address / kRegionSize % regions_.size()];
+      if (region == nullptr || key != address / kRegionSize) region = &shadow_.regionOf(key = address / kRegionSize);
+      std::atomic<Page*>& slot = (*region)[address % kRegionSize / kPageSize];
+      Page* page = slot.load(std::memory_order_acquire);
+      return page == nullptr && creates ? create(slot) : page;
+    }
     Page* create(std::atomic<Page*>& slot);
 
     WordShadow& shadow_;

@@ -80,6 +80,7 @@ ObservedGroup::ObservedGroup(Group& group, std::span<const std::unique_ptr<obser
     all_.push_back(std::move(observer));
   }
   summed_.emplace(written, observersOf(Event::GlobalAccess));
+  joined_.emplace(observersOf(Event::GlobalAccess));
   if (observe::letsLdsWait(built))
     recorder_.emplace(observersOf(Event::LdsAccess), observersOf(Event::Barrier), shown.waveSize);
 }
@@ -87,6 +88,7 @@ ObservedGroup::ObservedGroup(Group& group, std::span<const std::unique_ptr<obser
 ObservedGroup::~ObservedGroup() {
   if (running_ && recordsLds_) recorder_->endGroup();  // Another group's fault has ended the launch.
   summed_->finish();
+  joined_->finish();
 }
 
 void ObservedGroup::chooseEvents() {
@@ -166,9 +168,14 @@ void ObservedGroup::onShow(abi::WaveContext* context, ir::MemoryAccess access, a
   // The observers' work keeps the processor from seeing the access coming.
   for (const Run& run : active) __builtin_prefetch(reinterpret_cast<const void*>(run.address));
   if (self.mayBeSummed(wave, request) && self.summed_->add(site, active)) return;
-  observe::Access shown = self.describe(wave, request);
-  shown.runs = active;
-  self.showToAll(wave, shown);
+  self.showRuns(wave, request, active);
+}
+
+[[gnu::noinline, gnu::flatten]] void ObservedGroup::showRuns(Wave& wave, const Request& request,
+                                                             std::span<const Run> runs) {
+  observe::Access shown = describe(wave, request);
+  shown.runs = runs;
+  showToAll(wave, shown);
 }
 
 uint64_t ObservedGroup::onSumUp(abi::WaveContext* context, ir::MemoryAccess access, abi::AccessSite site, uint64_t mask,
@@ -199,8 +206,10 @@ void ObservedGroup::showToAll(Wave& wave, const observe::Access& access) {
   if (access.verb != Verb::Read && !observersOf(Event::GlobalAccess).empty()) summed_->noteWrite(access.runs);
   const bool synchronises = access.scope != ir::Scope::Wave || access.poll != observe::PollKind::None;
   synchronisingWaves_ = (synchronisingWaves_ & ~(1U << access.wave)) | (synchronises ? 1U << access.wave : 0);
-  for (GroupObserver* observer : observersOf(access.verb == Verb::Atomic ? Event::GlobalAtomic : Event::GlobalAccess))
-    observer->access(access);
+  const Observers& observers = observersOf(access.verb == Verb::Atomic ? Event::GlobalAtomic : Event::GlobalAccess);
+  const JoinedWrites::Chosen spared = access.verb == Verb::Write && !synchronises ? joined_->add(access) : 0;
+  for (JoinedWrites::Chosen left = ((1U << observers.size()) - 1) & ~spared; left != 0; left &= left - 1)
+    observers[std::countr_zero(left)]->access(access);
 }
 
 [[gnu::always_inline]] inline std::span<const Run> ObservedGroup::activeParts(const Run* runs, uint64_t mask) {

@@ -9,6 +9,7 @@
 
 #include "engine/cpu/runtime/observed_lds.h"
 #include "engine/cpu/runtime/observed_reads.h"
+#include "engine/cpu/runtime/observed_writes.h"
 #include "engine/cpu/schedule/wave.h"
 #include "observe/group_observer.h"
 
@@ -61,6 +62,7 @@ class ObservedGroup {
   std::span<const observe::Run> findRuns(const Wave& wave, const Request& request, uint64_t mask, bool inScratch);
   std::span<const observe::Run> activeParts(const observe::Run* runs, uint64_t mask);
   [[nodiscard]] bool mayBeSummed(Wave& wave, const Request& request) const;
+  void showRuns(Wave& wave, const Request& request, std::span<const observe::Run> runs);
   void showToAll(Wave& wave, const observe::Access& access);
   /// Tells of the barriers that the wave has passed unseen.
   void catchUpWith(const Wave& wave);
@@ -76,6 +78,7 @@ class ObservedGroup {
   std::vector<std::unique_ptr<observe::GroupObserver>> all_;
   std::array<Observers, 16> byEvent_;
   std::optional<SummedReads> summed_;
+  std::optional<JoinedWrites> joined_;
   std::optional<LdsRecorder> recorder_;
   abi::LdsLog noLog_;  ///< It never has room.
   bool recordsLds_ = false;

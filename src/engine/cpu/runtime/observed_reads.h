@@ -70,7 +70,18 @@ class SummedReads {
     observe::ReadTotal total;
     uint32_t idleReads = 0;  ///< Since it last read a block that the launch has written.
   };
+  /// An instruction's reads in one page that lie end to end or overlap, and are not yet in the marks. Most reads only
+  /// lengthen one.
+  struct Stretch {
+    uint64_t page = 0;
+    const std::atomic<bool>* isWritten = nullptr;
+    Marks* marks = nullptr;
+    uint32_t pc = 0;  ///< Zero if there is none.
+    uint16_t first = 0;
+    uint16_t end = 0;
+  };
   struct Tables {
+    std::array<Stretch, 256> stretches;
     std::array<Site, abi::kRangesPerKernel> sites;
     std::array<RecentBlock, 512> recent;
     /// Those of the last scattered read, which are set once their lines have had time to reach the cache.
@@ -83,7 +94,11 @@ class SummedReads {
   static uint64_t mixOf(uint64_t block) { return block + (block >> 9) * 73; }
   RecentBlock& recentFor(uint64_t block) { return tables_->recent[mixOf(block) % tables_->recent.size()]; }
   void retire(Site& site);
-  bool mark(Site& site, uint64_t address, unsigned bytes);
+  Marks* marksFor(Site& site, uint64_t address, unsigned bytes);
+  static bool lengthen(const Site& site, const observe::Run& run, Stretch& stretch);
+  bool markOrBegin(Site& site, const observe::Run& run, Stretch& stretch);
+  static void setMarks(Marks& marks, unsigned first, unsigned last, uint32_t pc);
+  static void close(Stretch& stretch);
   bool prepare(Site& site, uint64_t address, unsigned bytes);
   bool markFirstInPage(Site& site, uint64_t address, unsigned bytes);
   void makeMarks(uint64_t number, Block& block);
@@ -92,7 +107,7 @@ class SummedReads {
 
   WrittenBlocks& written_;
   std::span<observe::GroupObserver* const> observers_;
-  std::array<uint64_t, 8> recentlyWritten_{};  ///< Blocks' numbers, plus one.
+  std::array<uint64_t, 256> recentlyWritten_{};  ///< Blocks' numbers, plus one.
   unsigned earlyReads_ = 0;
   size_t lateMarks_ = 0;
   std::unique_ptr<Tables> tables_;

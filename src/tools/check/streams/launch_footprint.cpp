@@ -54,6 +54,14 @@ class GroupFootprint final : public GroupCheck<LaunchFootprint> {
     if (!memoryAt(page.address, lastSummed_).isRuntimes) footprint_.add(page);
   }
 
+  bool mayJoinWrites(uint64_t address) override {
+    const Memory& memory = memoryAt(address, lastJoined_);
+    return !memory.isHosts && !memory.isRuntimes;
+  }
+  void joinedWrites(uint32_t pc, AddressRange range) override {
+    footprint_.add(Touch::Write, range.first, range.end - range.first, pc);
+  }
+
   void poll(const observe::Poll& poll) override {
     constexpr unsigned kPollsOfLongSpin = 10'000;
     if (poll.kind != PollKind::Spin) return;
@@ -88,6 +96,7 @@ class GroupFootprint final : public GroupCheck<LaunchFootprint> {
   Footprint footprint_;
   std::array<Memory, 64> recent_{};  ///< By instruction.
   Memory lastSummed_;
+  Memory lastJoined_;
   unsigned polls_ = 0;
   bool synchronises_ = false;
 };
