@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "abi/read_sums.h"
 #include "ir/core/function.h"
 #include "observe/group_observer.h"
 
@@ -17,7 +18,6 @@ struct Range {
   uint64_t first = INT64_MAX;        ///< Signed comparisons, which are all that AVX2 has, work too.
   uint64_t end = uint64_t{1} << 32;  ///< Large enough to subtract any access's size from.
 };
-inline constexpr unsigned kRangesPerKernel = 256;
 
 inline constexpr uint32_t kLdsCapacity = 160 << 10;
 /// A group's LDS is a multiple of this. On a card, bytes outside it read as zero and take no stores.
@@ -102,7 +102,8 @@ struct WaveContext {
                uint32_t* data) = nullptr;
   /// Likewise for a load whose lanes have any addresses. If it gives zero, the load must go to `access` instead.
   uint64_t (*sumUp)(WaveContext*, ir::MemoryAccess, AccessSite, uint64_t mask, const uint64_t* addresses) = nullptr;
-  uint64_t barriersPassed = 0;  ///< Counted only by code with ir::Traits::groupsRepeat.
+  ReadSums* readSums = nullptr;  ///< A read that these take need not be shown.
+  uint64_t barriersPassed = 0;   ///< Counted only by code with ir::Traits::groupsRepeat.
   LdsLog* ldsLog = nullptr;
   bool showsLds = true;            ///< Otherwise code with ir::Traits::groupsRepeat may skip its watches of LDS.
   const bool* hasTaint = nullptr;  ///< As observe::Group::hasTaint.

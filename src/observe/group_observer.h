@@ -111,9 +111,9 @@ inline constexpr uint32_t kIdleReadsShown = 256;
 
 /// The reads of one instruction that were summed up instead of being shown.
 struct ReadTotal {
-  void add(uint64_t address, unsigned size) {
-    range = {std::min(range.first, address), std::max(range.end, address + size)};
-    bytes += size;
+  void add(AddressRange reach, uint64_t count) {
+    range = {std::min(range.first, reach.first), std::max(range.end, reach.end)};
+    bytes += count;
   }
 
   uint32_t pc = 0;

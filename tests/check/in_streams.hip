@@ -88,7 +88,20 @@ CASE(lateInLongGather) {
   fill<<<1, 1, 0, streams()[1]>>>(data + kLong + (Broken ? 6 : 7), 1);     // and
 }
 
-// Reads and writes that lie end to end are joined, but never across a gap.
+/// Reads the first 33 of each 64 bytes, from any start.
+__global__ void readsBytes(const char* in, int* out) {
+  out[globalItem()] = in[globalItem() / 32 * 64 + globalItem() % 32] + in[globalItem() / 32 * 64 + 32];
+}
+__global__ void fillBytes(char* out) { out[globalItem()] = 1; }
+
+CASE(besideOddBytes) {
+  char* data = reinterpret_cast<char*>(filled(kLong)) + 3;
+  int* out = filled(kLong);
+  readsBytes<<<kLong / kGroup, kGroup, 0, streams()[0]>>>(data, out);              // finds stream-race
+  fillBytes<<<1, 31, 0, streams()[1]>>>(data + kLong + 640 + (Broken ? 34 : 33));  // and
+}
+
+// Writes that lie end to end are joined, but never across a gap.
 
 constexpr int kGap = kLong / 2 + 320;  // Of 64 elements, in the middle of a page.
 

@@ -84,7 +84,7 @@ class Cases(CheckTest):
         self.assert_cases("unwritten", "--uninitialized", "--gpu", "gfx90a", case="matrixProduct")
 
     def test_accesses_that_are_summed_up_still_race(self):
-        for case in ("lateInLongRead", "lateInLongGather", "besideGapInReads", "besideGapInWrites"):
+        for case in ("lateInLongRead", "lateInLongGather", "besideOddBytes", "besideGapInReads", "besideGapInWrites"):
             self.assert_cases("in_streams", "--all", "--gpu", "gfx1030", "--engine", "jit", case=case)
 
     def test_a_default_suppression_is_narrow_and_can_be_turned_off(self):

@@ -112,6 +112,7 @@ void ObservedGroup::begin() {
     wave->access = onAccess;
     wave->show = onShow;
     wave->sumUp = onSumUp;
+    wave->readSums = summed_->tables();
     wave->barriersPassed = 0;
     wave->showsLds = showsLds_;
     wave->ldsLog = recordsLds_ ? &recorder_->log() : &noLog_;
@@ -167,8 +168,8 @@ void ObservedGroup::onShow(abi::WaveContext* context, ir::MemoryAccess access, a
   const std::span<const Run> active = site.perLane ? self.activeParts(runs, mask) : std::span(runs, 1);
   // The observers' work keeps the processor from seeing the access coming.
   for (const Run& run : active) __builtin_prefetch(reinterpret_cast<const void*>(run.address));
-  if (self.mayBeSummed(wave, request) && self.summed_->add(site, active)) return;
-  self.showRuns(wave, request, active);
+  if (!self.mayBeSummed(wave, request) || !self.summed_->add(site, active)) return self.showRuns(wave, request, active);
+  wave.readSums = self.summed_->tables();
 }
 
 [[gnu::noinline, gnu::flatten]] void ObservedGroup::showRuns(Wave& wave, const Request& request,
@@ -206,6 +207,7 @@ void ObservedGroup::showToAll(Wave& wave, const observe::Access& access) {
   if (access.verb != Verb::Read && !observersOf(Event::GlobalAccess).empty()) summed_->noteWrite(access.runs);
   const bool synchronises = access.scope != ir::Scope::Wave || access.poll != observe::PollKind::None;
   synchronisingWaves_ = (synchronisingWaves_ & ~(1U << access.wave)) | (synchronises ? 1U << access.wave : 0);
+  if (synchronises) wave.readSums = SummedReads::closedTables();
   const Observers& observers = observersOf(access.verb == Verb::Atomic ? Event::GlobalAtomic : Event::GlobalAccess);
   const JoinedWrites::Chosen spared = access.verb == Verb::Write && !synchronises ? joined_->add(access) : 0;
   for (JoinedWrites::Chosen left = ((1U << observers.size()) - 1) & ~spared; left != 0; left &= left - 1)

@@ -12,10 +12,15 @@ using observe::ReadPage;
 void SummedReads::noteWrite(std::span<const observe::Run> runs) {
   for (const observe::Run& run : runs) {
     for (uint64_t block = run.address / kBlockSize; block * kBlockSize < run.end(); ++block) {
-      if (std::exchange(recentlyWritten_[mixOf(block) % recentlyWritten_.size()], block + 1) != block + 1)
+      if (std::exchange(recentlyWritten_[Tables::placeOf(block)], block + 1) != block + 1)
         written_.flagOf(block).store(true, std::memory_order_relaxed);
     }
   }
+}
+
+abi::ReadSums* SummedReads::closedTables() {
+  static constinit abi::ReadSums none;
+  return &none;
 }
 
 void SummedReads::retire(Site& site) {
@@ -81,59 +86,22 @@ bool SummedReads::prepare(Site& site, uint64_t address, unsigned bytes) {
   return true;
 }
 
-/// Null if the read may not be summed up.
-inline SummedReads::Marks* SummedReads::marksFor(Site& site, uint64_t address, unsigned bytes) {
+[[gnu::always_inline]] inline bool SummedReads::mark(Site& site, uint64_t address, unsigned bytes) {
   const RecentBlock& recent = recentFor(address / kBlockSize);
   const unsigned first = address % kBlockSize;
   const unsigned last = first + bytes - 1;
   const bool isReady = recent.number == address / kBlockSize && site.idleReads >= observe::kIdleReadsShown &&
                        (recent.allowedPages >> first / kPageSize & recent.allowedPages >> last / kPageSize & 1) != 0 &&
                        !recent.isWritten->load(std::memory_order_relaxed);
-  return isReady || prepare(site, address, bytes) ? recent.marks : nullptr;
-}
-
-inline void SummedReads::setMarks(Marks& marks, unsigned first, unsigned last, uint32_t pc) {
+  if (!isReady && !prepare(site, address, bytes)) return false;
+  Marks& block = *recent.marks;
   uint64_t bits = ~uint64_t{0} << first % 64;
   for (unsigned word = first / 64; word < last / 64; ++word) {
-    marks.bytes[word] |= std::exchange(bits, ~uint64_t{0});
-    marks.pcs[word * 64 / ReadPage::kBytesPerPc] = pc;
+    block.bytes[word] |= std::exchange(bits, ~uint64_t{0});
+    block.pcs[word * 64 / ReadPage::kBytesPerPc] = site.total.pc;
   }
-  marks.bytes[last / 64] |= bits & ~uint64_t{0} >> (63 - last % 64);
-  marks.pcs[last / ReadPage::kBytesPerPc] = pc;
-}
-
-inline void SummedReads::close(Stretch& stretch) {
-  const unsigned page = stretch.page % kBlockSize;
-  if (stretch.pc != 0)
-    setMarks(*stretch.marks, page + stretch.first, page + stretch.end - 1, std::exchange(stretch.pc, 0));
-}
-
-inline bool SummedReads::lengthen(const Site& site, const observe::Run& run, Stretch& stretch) {
-  const uint64_t first = run.address - stretch.page;
-  const uint64_t end = first + run.bytes;
-  if (stretch.pc != site.total.pc || first > stretch.end || end < stretch.first || end > kPageSize ||
-      site.idleReads < observe::kIdleReadsShown || stretch.isWritten->load(std::memory_order_relaxed))
-    return false;
-  stretch.first = std::min<uint16_t>(stretch.first, first);
-  stretch.end = std::max<uint16_t>(stretch.end, end);
-  return true;
-}
-
-[[gnu::noinline]] bool SummedReads::markOrBegin(Site& site, const observe::Run& run, Stretch& stretch) {
-  Marks* marks = marksFor(site, run.address, run.bytes);
-  if (marks == nullptr) return false;
-  const uint16_t first = run.address % kPageSize;
-  if (first + run.bytes > kPageSize) {
-    setMarks(*marks, run.address % kBlockSize, (run.end() - 1) % kBlockSize, site.total.pc);
-    return true;
-  }
-  close(stretch);
-  stretch = {run.address - first,
-             recentFor(run.address / kBlockSize).isWritten,
-             marks,
-             site.total.pc,
-             first,
-             static_cast<uint16_t>(first + run.bytes)};
+  block.bytes[last / 64] |= bits & ~uint64_t{0} >> (63 - last % 64);
+  block.pcs[last / ReadPage::kBytesPerPc] = site.total.pc;
   return true;
 }
 
@@ -141,28 +109,23 @@ bool SummedReads::add(abi::AccessSite where, std::span<const observe::Run> runs)
   Site* site = siteOf(where);
   if (site == nullptr) return false;
   bool isSummed = true;
-  for (const observe::Run& run : runs) {
-    Stretch& stretch = tables_->stretches[(run.address / kPageSize + where.range * 37) % tables_->stretches.size()];
-    isSummed &= lengthen(*site, run, stretch) || markOrBegin(*site, run, stretch);
-  }
+  for (const observe::Run& run : runs) isSummed &= mark(*site, run.address, run.bytes);
   if (!isSummed) {
     site->idleReads = std::min(site->idleReads + 1, observe::kIdleReadsShown);
     return false;
   }
-  for (const observe::Run& run : runs) site->total.add(run.address, run.bytes);
+  for (const observe::Run& run : runs) site->total.add({run.address, run.end()}, run.bytes);
   return true;
 }
 
 /// Scattered reads would miss the cache twice if each noted its pc. So the first one in a page claims all its parts
 /// that have none.
 [[gnu::noinline]] bool SummedReads::markFirstInPage(Site& site, uint64_t address, unsigned bytes) {
-  Marks* marks = marksFor(site, address, bytes);
-  if (marks == nullptr) return false;
-  setMarks(*marks, address % kBlockSize, (address + bytes - 1) % kBlockSize, site.total.pc);
+  if (!mark(site, address, bytes)) return false;
   RecentBlock& recent = recentFor(address / kBlockSize);
   const unsigned page = address % kBlockSize / kPageSize;
   constexpr size_t kParts = kPageSize / ReadPage::kBytesPerPc;
-  std::ranges::replace(std::span(marks->pcs).subspan(page * kParts, kParts), 0, site.total.pc);
+  std::ranges::replace(std::span(recent.marks->pcs).subspan(page * kParts, kParts), 0, site.total.pc);
   recent.readyPages |= 1U << page;
   return true;
 }
@@ -191,9 +154,7 @@ bool SummedReads::add(abi::AccessSite where, const uint64_t* addresses, uint64_t
     __builtin_prefetch(place, 1);
     tables_->lateMarks[lateMarks_++] = {place, bits << offset % 8};
   }
-  observe::ReadTotal& total = site->total;
-  total.range = {std::min(total.range.first, reach.first), std::max(total.range.end, reach.end)};
-  total.bytes += count * access.bytes;
+  site->total.add(reach, count * access.bytes);
   return true;
 }
 
@@ -208,9 +169,6 @@ void SummedReads::setLateMarks() {
 
 void SummedReads::handOver(uint64_t number, const Block& block) {
   setLateMarks();
-  for (Stretch& stretch : tables_->stretches) {
-    if (stretch.marks == block.marks.get()) close(stretch);
-  }
   constexpr size_t kParts = kPageSize / ReadPage::kBytesPerPc;
   for (uint32_t pages = block.allowedPages; pages != 0; pages &= pages - 1) {
     const size_t index = std::countr_zero(pages);

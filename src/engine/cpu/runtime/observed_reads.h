@@ -18,7 +18,7 @@ namespace gfxrun::engine {
 /// Which blocks of addresses a launch has written. Any thread may call it.
 class WrittenBlocks {
  public:
-  static constexpr uint64_t kBlockSize = 64 << 10;
+  static constexpr uint64_t kBlockSize = abi::ReadSums::kBlockSize;
 
   std::atomic<bool>& flagOf(uint64_t block) {
     const std::lock_guard lock(mutex_);
@@ -44,14 +44,19 @@ class SummedReads {
   /// Gives the observers the sums that they have not had.
   void finish();
 
+  /// For WaveContext::readSums.
+  abi::ReadSums* tables() { return tables_ ? tables_.get() : closedTables(); }
+  /// These take no read.
+  static abi::ReadSums* closedTables();
+
  private:
+  using Marks = abi::ReadSums::Marks;
+  using RecentBlock = abi::ReadSums::RecentBlock;
+  using Site = abi::ReadSums::Site;
+
   static constexpr uint64_t kBlockSize = WrittenBlocks::kBlockSize;
   static constexpr uint64_t kPageSize = observe::ReadPage::kSize;
 
-  struct Marks {
-    std::array<uint64_t, kBlockSize / 64 + 1> bytes;  ///< A bit for each, and room for a store that sticks out.
-    std::array<uint32_t, kBlockSize / observe::ReadPage::kBytesPerPc> pcs;
-  };
   struct Block {
     const std::atomic<bool>* isWritten = nullptr;
     std::unique_ptr<Marks> marks;
@@ -59,46 +64,16 @@ class SummedReads {
     uint16_t allowedPages = 0;
     bool wasHandedOver = false;
   };
-  struct RecentBlock {
-    uint64_t number = ~uint64_t{0};
-    const std::atomic<bool>* isWritten = nullptr;
-    Marks* marks = nullptr;
-    uint32_t readyPages = 0;  ///< They are allowed, and have a pc in each part.
-    uint32_t allowedPages = 0;
-  };
-  struct Site {
-    observe::ReadTotal total;
-    uint32_t idleReads = 0;  ///< Since it last read a block that the launch has written.
-  };
-  /// An instruction's reads in one page that lie end to end or overlap, and are not yet in the marks. Most reads only
-  /// lengthen one.
-  struct Stretch {
-    uint64_t page = 0;
-    const std::atomic<bool>* isWritten = nullptr;
-    Marks* marks = nullptr;
-    uint32_t pc = 0;  ///< Zero if there is none.
-    uint16_t first = 0;
-    uint16_t end = 0;
-  };
-  struct Tables {
-    std::array<Stretch, 256> stretches;
-    std::array<Site, abi::kRangesPerKernel> sites;
-    std::array<RecentBlock, 512> recent;
+  struct Tables : abi::ReadSums {
     /// Those of the last scattered read, which are set once their lines have had time to reach the cache.
     std::array<std::pair<std::byte*, uint32_t>, ir::kMaxWaveSize> lateMarks;
   };
 
   /// Null while the group has made too few reads for tables to pay.
   Site* siteOf(abi::AccessSite where);
-  /// Arrays of one size often lie a power of two apart.
-  static uint64_t mixOf(uint64_t block) { return block + (block >> 9) * 73; }
-  RecentBlock& recentFor(uint64_t block) { return tables_->recent[mixOf(block) % tables_->recent.size()]; }
+  RecentBlock& recentFor(uint64_t block) { return tables_->recent[Tables::placeOf(block)]; }
   void retire(Site& site);
-  Marks* marksFor(Site& site, uint64_t address, unsigned bytes);
-  static bool lengthen(const Site& site, const observe::Run& run, Stretch& stretch);
-  bool markOrBegin(Site& site, const observe::Run& run, Stretch& stretch);
-  static void setMarks(Marks& marks, unsigned first, unsigned last, uint32_t pc);
-  static void close(Stretch& stretch);
+  bool mark(Site& site, uint64_t address, unsigned bytes);
   bool prepare(Site& site, uint64_t address, unsigned bytes);
   bool markFirstInPage(Site& site, uint64_t address, unsigned bytes);
   void makeMarks(uint64_t number, Block& block);
@@ -107,7 +82,7 @@ class SummedReads {
 
   WrittenBlocks& written_;
   std::span<observe::GroupObserver* const> observers_;
-  std::array<uint64_t, 256> recentlyWritten_{};  ///< Blocks' numbers, plus one.
+  std::array<uint64_t, Tables::kRecentBlocks> recentlyWritten_{};  ///< Blocks' numbers, plus one.
   unsigned earlyReads_ = 0;
   size_t lateMarks_ = 0;
   std::unique_ptr<Tables> tables_;

@@ -84,6 +84,8 @@ class Access {
   /// None if there are too many, or they are not known.
   [[nodiscard]] std::vector<observe::Run> knownRuns() const;
   void show(const ShapedAccess::Pointers& pointers);
+  void showRuns(const ShapedAccess::Pointers& pointers, std::vector<observe::Run> runs);
+  [[nodiscard]] bool isPlainReadInHotCode() const;
   [[nodiscard]] bool isSummedByLane() const;
   Values summedByLane();
   Values watch();

@@ -7,6 +7,7 @@
 
 #include "observe/watch.h"
 #include "translator/codegen/cpu/access.h"
+#include "translator/codegen/cpu/summed_read.h"
 
 namespace gfxrun::translator {
 namespace {
@@ -46,7 +47,46 @@ std::vector<Run> Access::knownRuns() const {
 
 void Access::show(const ShapedAccess::Pointers& pointers) {
   if (!isShown()) return;
-  std::vector<Run> runs = knownRuns();
+  const std::vector<Run> runs = knownRuns();
+  const auto leaderOf = [this](const Run& run) -> unsigned {
+    return inst_.perLane ? shape().leader[run.firstLane] : 0;
+  };
+  struct Piece {
+    unsigned leader;
+    Run run;
+    int64_t withRepeats;
+  };
+  std::vector<Piece> pieces;
+  for (const Run& run : runs) {
+    Piece* last = pieces.empty() ? nullptr : &pieces.back();
+    if (last == nullptr || last->leader != leaderOf(run) || run.address - last->run.address > last->run.bytes) {
+      pieces.push_back({leaderOf(run), run, run.bytes});
+      continue;
+    }
+    last->run.bytes = std::max<uint64_t>(last->run.bytes, run.end() - last->run.address);
+    last->withRepeats += run.bytes;
+  }
+  constexpr size_t kMostPieces = 4;
+  if (!isPlainReadInHotCode() || pieces.size() > kMostPieces ||
+      !std::ranges::all_of(pieces, [&](const Piece& piece) { return pointers.contains(piece.leader); }))
+    return showRuns(pointers, runs);
+
+  SummedRead read(e_, range_, inst_.pc);
+  for (const auto& [leader, run, withRepeats] : pieces)
+    read.include(b_.offset(pointers.at(leader), static_cast<int64_t>(run.address)), run.bytes, withRepeats);
+  e_.either(
+      both(read.isAllowed(), inst_.perLane ? maskIsFull() : b_.CreateIsNotNull(maskBits())),
+      [&] {
+        read.add();
+        return Values();
+      },
+      [&] {
+        showRuns(pointers, runs);
+        return Values();
+      });
+}
+
+void Access::showRuns(const ShapedAccess::Pointers& pointers, std::vector<Run> runs) {
   runs.push_back({});
   llvm::Value* memory = e_.buffer(0, runs.size() * sizeof(Run));
   for (size_t index = 0; index < runs.size(); ++index) {
@@ -63,10 +103,15 @@ void Access::show(const ShapedAccess::Pointers& pointers) {
                 false);
 }
 
+bool Access::isPlainReadInHotCode() const {
+  constexpr size_t kMostInsts = 4000;  // The short ways take long code.
+  return isLoad() && !access_.isCoherent() && !inst_.polls &&
+         (e_.isInLoop(inst_) || function_.insts.size() <= kMostInsts);
+}
+
 bool Access::isSummedByLane() const {
-  constexpr size_t kMostInsts = 4000;  // A gather's code is long.
-  return isShown() && isLoad() && inst_.perLane && access_.space <= ir::Space::Flat && !access_.isCoherent() &&
-         !inst_.polls && knownRuns().empty() && (e_.isInLoop(inst_) || function_.insts.size() <= kMostInsts);
+  return isShown() && isPlainReadInHotCode() && inst_.perLane && access_.space <= ir::Space::Flat &&
+         knownRuns().empty();
 }
 
 Values Access::summedByLane() {
