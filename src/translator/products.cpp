@@ -86,10 +86,10 @@ std::string makeHostCode(const binary::CodeObject& object, const abi::Request& r
 
 abi::PtxKernel makePtx(const binary::CodeObject& object, const abi::Request& request) {
   const auto options = abi::PtxOptions::decode(request.options);
-  const ir::Function function = prepare(
+  ir::Function function = prepare(
       object, request, {.backend = ir::Backend::Ptx, .wavesAreFull = options.regular, .isNative = nvptx::isNative});
   if (function.traits.callsApart) fail("it calls too much code for the CUDA engine; use a CPU engine");
-  return nvptx::compile(function, options);
+  return nvptx::compile(std::move(function), options);
 }
 
 std::string listAddressOrigins(const binary::CodeObject& object, const abi::Request& request) {

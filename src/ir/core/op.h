@@ -105,6 +105,7 @@ enum class OpKind : uint8_t {
   X(DivFixup,      Composite,   "I:III")                                                                              \
   X(AddWithCarry,  Composite,   "w:wwb")                                                                              \
   X(SubWithBorrow, Composite,   "w:wwb")                                                                              \
+  X(FlushHalves,   Composite,   "w:ww")  /* Flush, for two 16-bit floats. The second has their exponents' bits. */    \
   X(Const,         Leaf,        "T:")    /* imm: the bits. */                                                         \
   X(LaneConst,     Leaf,        "T:")    /* imm: an index into Function::laneConstants. */                            \
   X(Undef,         Leaf,        "T:")    /* A register that nothing wrote. Engines give zero. */                      \

@@ -157,6 +157,13 @@ Expr divFixup(Expr quotient, Expr denominator, Expr numerator) {
   return select(isNan(numerator), quieted(numerator), select(isNan(denominator), quieted(denominator), result));
 }
 
+Expr flushHalves(Expr pair, Expr exponents) {
+  constexpr uint32_t kSigns = 0x8000'8000;
+  // Adding the largest exponent carries into the sign's place unless the exponent is zero.
+  const Expr normal = ((pair & exponents) + exponents) & kSigns;
+  return pair & ((normal - (normal >> 15)) | kSigns);
+}
+
 Expr expand(Expr e) {
   switch (e.op()) {
     case Op::Exp2: return exp2(e[0]);
@@ -174,6 +181,7 @@ Expr expand(Expr e) {
     case Op::DivFixup: return divFixup(e[0], e[1], e[2]);
     case Op::AddWithCarry: return e[0] + e[1] + toInteger(e[2]);
     case Op::SubWithBorrow: return e[0] - e[1] - toInteger(e[2]);
+    case Op::FlushHalves: return flushHalves(e[0], e[1]);
     default: return {};
   }
 }

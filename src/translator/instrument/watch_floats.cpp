@@ -61,6 +61,7 @@ bool passesOn(Op op) {
     case Op::FNeg:
     case Op::FAbs:
     case Op::Flush:
+    case Op::FlushHalves:
     case Op::F64FromF32:
     case Op::F32FromF16:
     case Op::Library: return true;

@@ -62,11 +62,7 @@ Expr flushedInFull(const WaveRegisters& wave, Expr value) {
 
 Expr flushHalves(Expr pair, FloatFormat format) {
   constexpr uint32_t kBothHalves = 0x0001'0001;
-  const uint32_t exponents = format.infinity() * kBothHalves;
-  const uint32_t signs = format.signBit() * kBothHalves;
-  // Adding the largest exponent carries into the sign's place unless the exponent is zero.
-  const Expr normal = ((pair & exponents) + exponents) & signs;
-  return pair & ((normal - (normal >> 15)) | signs);
+  return apply(Op::FlushHalves, pair, pair.like(format.infinity() * kBothHalves));
 }
 
 Expr elementOf(std::span<const Expr> words, unsigned index, unsigned bits) {

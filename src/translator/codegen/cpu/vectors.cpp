@@ -7,6 +7,8 @@
 
 #include "translator/codegen/cpu/emit.h"
 
+#include "ir/core/expr.h"
+
 namespace gfxrun::translator {
 namespace {
 
@@ -86,6 +88,12 @@ Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
       Value* below = rounded(kDown);
       return b.CreateSelect(b.CreateIsNull(b.CreateAnd(below, 1)), rounded(kUp), below);
     }
+    case Op::FlushHalves: {
+      llvm::Type* halves = b.vectorOf(type->getPrimitiveSizeInBits() / 16, 16);
+      Value* each = b.CreateBitCast(x, halves);
+      Value* isDenormal = b.CreateIsNull(b.CreateAnd(each, b.CreateBitCast(operands[1], halves)));
+      return b.CreateBitCast(b.CreateSelect(isDenormal, b.CreateAnd(each, ir::kHalf.signBit()), each), type);
+    }
     case Op::PermuteBytes: return permuteBytes(b, x, operands[1], operands[2]);
     default: return dot4(b, op, x, operands[1]);
   }
@@ -153,11 +161,13 @@ Value* VectorBuilder::bitsOfSigns(const Values& signs) {
 }
 
 bool hasHostInstruction(const ir::Inst& inst, abi::HostIsa isa) {
+  if (inst.op == Op::FlushHalves) return true;
   return (inst.op == Op::Ldexp || inst.op == Op::FmaToOdd) && inst.type == ir::Type::B32 && isa >= abi::HostIsa::Avx512;
 }
 
 Value* emitHostInstruction(VectorBuilder& b, Op op, std::span<Value* const> operands) {
-  const bool everywhere = op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US || op == Op::PermuteBytes;
+  const bool everywhere =
+      op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US || op == Op::PermuteBytes || op == Op::FlushHalves;
   const bool withAvx512 = op == Op::FMin || op == Op::FMax || op == Op::Ldexp || op == Op::FmaToOdd;
   if (!everywhere && (!withAvx512 || !b.hasAvx512())) return nullptr;
   std::vector<Values> registers;

@@ -285,7 +285,7 @@ class Lowering {
     if (stays) {
       for (const Words& ofSlot : inTileOrder(product, operands.last(words))) start.append(ofSlot);
     }
-    const Words all = target_.multiply(product, getAll(operands.first(operands.size() - words)), start, exchange_);
+    const Words all = target_.multiply(call, getAll(operands.first(operands.size() - words)), start, exchange_);
     WordsBySlot tiled;
     for (size_t first = 0; first < all.size(); first += words)
       tiled.emplace_back(llvm::ArrayRef(all).slice(first, words));

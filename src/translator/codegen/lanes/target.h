@@ -61,8 +61,8 @@ class Target {
   [[nodiscard]] virtual bool hasMatrixUnitFor(const ir::MatrixProduct& product) const = 0;
   [[nodiscard]] virtual TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned row, unsigned column) const = 0;
   /// A times B plus `start`, on the matrix unit. Both that and the result are in the order that placeOfSum gives.
-  virtual Words multiply(const ir::MatrixProduct& product, const WordsBySlot& factors,
-                         std::span<llvm::Value* const> start, Exchange& exchange) = 0;
+  virtual Words multiply(ir::Value call, const WordsBySlot& factors, std::span<llvm::Value* const> start,
+                         Exchange& exchange) = 0;
 
   /// The target's address for the guest's, which is in LDS, in scratch or flat.
   virtual llvm::Value* address(ir::Space space, llvm::Value* guestAddress, unsigned slot) = 0;

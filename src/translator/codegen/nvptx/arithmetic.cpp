@@ -24,7 +24,7 @@ bool isApproximated(const ir::Inst& inst) {
 }  // namespace
 
 bool isNative(const ir::Inst& inst) {
-  return inst.type == ir::Type::B32 && (isApproximated(inst) || inst.op == Op::FmaToOdd);
+  return inst.type == ir::Type::B32 && (isApproximated(inst) || inst.op == Op::FmaToOdd || inst.op == Op::FlushHalves);
 }
 
 Arithmetic::Arithmetic(const ir::Function& function, llvm::IRBuilder<>& builder)
@@ -57,6 +57,13 @@ Value* Arithmetic::emit(ir::Value value, unsigned slot, lanes::ValueOf valueOf) 
       Value* down = with("fma.rm.f32 $0, $1, $2, $3;");
       Value* up = with("fma.rp.f32 $0, $1, $2, $3;");
       return b_.CreateSelect(b_.CreateTrunc(down, b_.getInt1Ty()), down, up);
+    }
+    case Op::FlushHalves: {
+      constexpr uint32_t kSignOfEachHalf = 0xbb99;
+      Value* exponents = valueOf(operands[1]);
+      Value* carries = b_.CreateAdd(b_.CreateAnd(valueOf(operands[0]), exponents), exponents);
+      Value* normal = b_.CreateIntrinsic(llvm::Intrinsic::nvvm_prmt, {carries, carries, b_.getInt32(kSignOfEachHalf)});
+      return b_.CreateAnd(valueOf(operands[0]), b_.CreateOr(normal, 0x8000'8000));
     }
     // PTX's own forms need not keep the bits of what is no number.
     case Op::FNeg: return usedAsBits_[indexOf(value)] ? with("xor.b32 $0, $1, 0x80000000;") : nullptr;

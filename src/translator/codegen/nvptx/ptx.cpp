@@ -117,7 +117,8 @@ void isolatePredicatePhis(llvm::Function& entry) {
 
 }  // namespace
 
-abi::PtxKernel compile(const ir::Function& function, abi::PtxOptions options) {
+abi::PtxKernel compile(ir::Function function, abi::PtxOptions options) {
+  fragments::Factors factors = fragments::loadFromLds(function);
   abi::PtxKernel kernel{function.waveSize(), function.traits.kernargBytes, {}, {}, lanes::interruptsHost(function)};
   if (options.regular) kernel.pointerOffsets = lanes::pointerArguments(function);
 
@@ -127,7 +128,7 @@ abi::PtxKernel compile(const ir::Function& function, abi::PtxOptions options) {
   setTarget(llvm::wrap(&module), machine.get());
   llvm::Function* entry = declareEntry(module, function.traits);
   llvm::IRBuilder<> builder(llvm::BasicBlock::Create(context, "", entry));
-  const auto warp = makeWarp(function, options, builder);
+  const auto warp = makeWarp(function, std::move(factors), options, builder);
   lanes::lower(function, lanes::Alignments(function, kernel.pointerOffsets, abi::kRegularAlignment), !options.regular,
                *warp, builder);
 

@@ -9,6 +9,6 @@ namespace gfxrun::translator::nvptx {
 bool isNative(const ir::Inst& inst);
 
 /// Takes a function that went through the pipeline. Throws Error.
-abi::PtxKernel compile(const ir::Function& function, abi::PtxOptions options);
+abi::PtxKernel compile(ir::Function function, abi::PtxOptions options);
 
 }  // namespace gfxrun::translator::nvptx

@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "abi/ptx_protocol.h"
 #include "translator/codegen/lanes/exchange.h"
 #include "translator/codegen/nvptx/inline_ptx.h"
@@ -31,6 +29,11 @@ std::string instructionFor(const ir::MatrixProduct& product) {
   return fmt::format(
       "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {{$0, $1, $2, $3}}, {{$4, $5}}, {{$6}}, {{$7, $8, $9, $10}};",
       product.isInteger() ? 16 : 8, product.isInteger() ? "s32" : "f32", name(product.b), name(product.a));
+}
+
+/// How many tiles deep the product is.
+unsigned stepsOf(const ir::MatrixProduct& product) {
+  return product.depth * ir::bitWidth(product.a) / (32 * kDepthWords);
 }
 
 /// Where a row goes among the tiles' rows: so that what AMD keeps in one register comes from one register.
@@ -57,17 +60,27 @@ lanes::TilePlace placeOfSum(const ir::MatrixProduct& product, unsigned waveSize,
           .word = kSumsPerThread * tile + column / 8 % 2 * 2 + position % 2};
 }
 
-Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& factors, std::span<llvm::Value* const> start,
-               lanes::Exchange& exchange) {
-  const unsigned perWord = 32 / ir::bitWidth(product.a);
+unsigned fragmentCount(const ir::MatrixProduct& product) { return product.size / kTileRows * stepsOf(product); }
+
+ir::MatrixSlot sourceOfFragment(const ir::MatrixProduct& product, unsigned waveSize, bool ofA, unsigned fragment,
+                                unsigned thread) {
+  const unsigned position = fragment / stepsOf(product) * kTileRows + thread / kDepthWords;
+  unsigned line = ofA ? 0 : position;
+  while (ofA && positionOf(product, waveSize, line) != position) ++line;
+  const unsigned word = fragment % stepsOf(product) * kDepthWords + thread % kDepthWords;
+  return product.factorSlot(waveSize, 0, line, word * 32 / ir::bitWidth(product.a));
+}
+
+Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& factors, AreFragments areFragments,
+               std::span<llvm::Value* const> start, lanes::Exchange& exchange) {
   const unsigned waveSize = kWarpSize * factors.size();
-  std::array<unsigned, kWarpSize> rowAt{};
-  for (unsigned row = 0; row < product.size; ++row) rowAt.at(positionOf(product, waveSize, row)) = row;
-  const auto factor = [&](bool ofA, unsigned first, unsigned k) {
-    return exchange.gather([&](unsigned t) {
-      const unsigned line = ofA ? rowAt.at(first + t / 4) : first + t / 4;
-      return exchange.find(factors, ofA ? 0 : product.factorWords(waveSize),
-                           product.factorSlot(waveSize, 0, line, k + t % 4 * perWord));
+  const auto factor = [&](bool ofA, unsigned firstLine, unsigned step) {
+    const unsigned fragment = firstLine / kTileRows * stepsOf(product) + step;
+    const unsigned firstWord = ofA ? 0 : product.factorWords(waveSize);
+    if (ofA ? areFragments.a : areFragments.b)
+      return factors[fragment % factors.size()][firstWord + fragment / factors.size()];
+    return exchange.gather([&](unsigned thread) {
+      return exchange.find(factors, firstWord, sourceOfFragment(product, waveSize, ofA, fragment, thread));
     });
   };
 
@@ -76,7 +89,7 @@ Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& facto
     for (unsigned position = 0; position < product.size; position += kTileRows) {
       const auto own = start.subspan(tiles.size(), kSumsPerThread);
       Words sums(own.begin(), own.end());
-      for (unsigned k = 0; k < product.depth; k += kDepthWords * perWord) {
+      for (unsigned k = 0; k < stepsOf(product); ++k) {
         Words inputs{factor(false, column, k), factor(false, column + kTileColumns / 2, k), factor(true, position, k)};
         inputs.append(sums);
         sums = inlinePtx(exchange.builder, Purity::Ordered, instructionFor(product), kSumsPerThread, inputs);

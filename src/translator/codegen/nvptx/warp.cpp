@@ -38,8 +38,9 @@ std::string registerList(unsigned first, unsigned count) {
 
 class Warp final : public lanes::Target {
  public:
-  Warp(const ir::Function& function, abi::PtxOptions options, llvm::IRBuilder<>& builder)
+  Warp(const ir::Function& function, fragments::Factors factors, abi::PtxOptions options, llvm::IRBuilder<>& builder)
       : f_(function),
+        loadedFactors_(std::move(factors)),
         options_(options),
         b_(builder),
         entry_(*builder.GetInsertBlock()->getParent()),
@@ -99,9 +100,10 @@ class Warp final : public lanes::Target {
                                             unsigned column) const override {
     return tensor_cores::placeOfSum(product, f_.waveSize(), row, column);
   }
-  Words multiply(const ir::MatrixProduct& product, const lanes::WordsBySlot& factors, std::span<Value* const> start,
+  Words multiply(ir::Value call, const lanes::WordsBySlot& factors, std::span<Value* const> start,
                  lanes::Exchange& exchange) override {
-    return tensor_cores::multiply(product, factors, start, exchange);
+    return tensor_cores::multiply(ir::MatrixProduct::of(ir::LibraryCall::decode(f_[call].imm)), factors,
+                                  loadedFactors_.at(call), start, exchange);
   }
 
   Value* address(Space space, Value* guest, unsigned slot) override {
@@ -331,6 +333,7 @@ class Warp final : public lanes::Target {
   }
 
   const ir::Function& f_;
+  fragments::Factors loadedFactors_;
   abi::PtxOptions options_;
   llvm::IRBuilder<>& b_;
   llvm::Function& entry_;
@@ -348,9 +351,9 @@ class Warp final : public lanes::Target {
 
 }  // namespace
 
-std::unique_ptr<lanes::Target> makeWarp(const ir::Function& function, abi::PtxOptions options,
-                                        llvm::IRBuilder<>& builder) {
-  return std::make_unique<Warp>(function, options, builder);
+std::unique_ptr<lanes::Target> makeWarp(const ir::Function& function, fragments::Factors factors,
+                                        abi::PtxOptions options, llvm::IRBuilder<>& builder) {
+  return std::make_unique<Warp>(function, std::move(factors), options, builder);
 }
 
 }  // namespace gfxrun::translator::nvptx
