@@ -119,12 +119,13 @@ Queue::Packet& Queue::packetAt(uint64_t index) const {
   return pointerTo<Packet>(block_.base() + kPageSize)[index & (slots - 1)];
 }
 
+bool Queue::isRung(uint64_t index) const {
+  return doorbell_.value().load() >= static_cast<int64_t>(index) &&
+         std::atomic_ref(const_cast<uint64_t&>(abi().write_dispatch_id)).load() > index;
+}
+
 void Queue::work() {
   Signal* const doorbell[] = {&doorbell_};
-  const auto writeIndex = std::atomic_ref(const_cast<uint64_t&>(abi().write_dispatch_id));
-  const auto isRung = [&](uint64_t index) {
-    return doorbell_.value().load() >= static_cast<int64_t>(index) && writeIndex.load() > index;
-  };
   for (uint64_t index = 0, retired = 0;; ++index) {
     Packet& packet = packetAt(index);
     await(doorbell, [&] { return isRung(index); });
@@ -201,6 +202,34 @@ void Queue::execute(const Packet& packet, uint64_t index) {
   }
 }
 
+engine::Launch Queue::launchOf(const hsa_kernel_dispatch_packet_t& packet, uint64_t index,
+                               engine::Module* module) const {
+  return {.module = module,
+          .descriptorAddress = packet.kernel_object,
+          .gridSize = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z},
+          .groupSize = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z},
+          .ldsSize = packet.group_segment_size,
+          .scratchSize = packet.private_segment_size,
+          .kernargAddress = addressOf(packet.kernarg_address),
+          .packetAddress = addressOf(&packet),
+          .queueAddress = block_.base(),
+          .dispatchId = index,
+          .device = agent_.ordinal(),
+          .computeUnits = agent_.computeUnits(),
+          .chip = &agent_.chip(),
+          .cooperative = abi().hsa_queue.type == HSA_QUEUE_TYPE_COOPERATIVE,
+          .hostMemoryVisible = agent_.xnack()};
+}
+
+void Queue::forEachLaunchAfter(uint64_t index, const std::function<void(const engine::Launch&)>& visit) const {
+  for (const uint64_t end = index + abi().hsa_queue.size; ++index < end && isRung(index);) {
+    Packet& packet = packetAt(index);
+    if (packet.type() != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
+    if (const auto code = runtime_.loader.codeAt(packet.dispatch.kernel_object))
+      visit(launchOf(packet.dispatch, index, code->module()));
+  }
+}
+
 void Queue::dispatch(const hsa_kernel_dispatch_packet_t& packet, uint64_t index) {
   const auto code = runtime_.loader.codeAt(packet.kernel_object);
   if (!code) {
@@ -210,21 +239,7 @@ void Queue::dispatch(const hsa_kernel_dispatch_packet_t& packet, uint64_t index)
                      packet.kernel_object),
          packet.kernel_object});
   }
-  const engine::Launch launch{.module = code->module(),
-                              .descriptorAddress = packet.kernel_object,
-                              .gridSize = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z},
-                              .groupSize = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z},
-                              .ldsSize = packet.group_segment_size,
-                              .scratchSize = packet.private_segment_size,
-                              .kernargAddress = addressOf(packet.kernarg_address),
-                              .packetAddress = addressOf(&packet),
-                              .queueAddress = block_.base(),
-                              .dispatchId = index,
-                              .device = agent_.ordinal(),
-                              .computeUnits = agent_.computeUnits(),
-                              .chip = &agent_.chip(),
-                              .cooperative = abi().hsa_queue.type == HSA_QUEUE_TYPE_COOPERATIVE,
-                              .hostMemoryVisible = agent_.xnack()};
+  const engine::Launch launch = launchOf(packet, index, code->module());
   if (std::ranges::count(launch.gridSize, 0U) != 0) return;
   const auto [x, y, z] = launch.groupSize;
   if (const uint64_t items = uint64_t{x} * y * z; items == 0 || items > kMaxGroupSize) {
@@ -247,7 +262,8 @@ void Queue::dispatch(const hsa_kernel_dispatch_packet_t& packet, uint64_t index)
                   fmt::format("a launch asks for {} bytes of scratch memory for each work-item; this GPU gives {}",
                               launch.scratchSize, most));
   }
-  if (const auto fault = stream_ ? stream_->start(launch) : runtime_.engine().run(launch)) report(*fault);
+  const auto later = [&](const auto& visit) { forEachLaunchAfter(index, visit); };
+  if (const auto fault = stream_ ? stream_->start(launch, later) : runtime_.engine().run(launch)) report(*fault);
 }
 
 void Queue::awaitBarrier(const hsa_barrier_and_packet_t& packet, uint64_t index, bool needsAll) {

@@ -56,6 +56,10 @@ class Queue : public std::enable_shared_from_this<Queue> {
   [[nodiscard]] observe::Work workAt(uint64_t index) const;
   void announceStart(uint64_t index, std::span<Signal* const> dependencies) const;
   void execute(const Packet& packet, uint64_t index);
+  [[nodiscard]] bool isRung(uint64_t index) const;
+  [[nodiscard]] engine::Launch launchOf(const hsa_kernel_dispatch_packet_t& packet, uint64_t index,
+                                        engine::Module* module) const;
+  void forEachLaunchAfter(uint64_t index, const std::function<void(const engine::Launch&)>& visit) const;
   void dispatch(const hsa_kernel_dispatch_packet_t& packet, uint64_t index);
   void awaitLaunches(const std::function<bool()>& hasMoreToStart);
   void awaitBarrier(const hsa_barrier_and_packet_t& packet, uint64_t index, bool needsAll);

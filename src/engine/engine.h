@@ -67,8 +67,11 @@ class Stream {
  public:
   virtual ~Stream() = default;
 
+  /// Calls its argument with each launch that waits in the queue behind this one.
+  using Later = std::function<void(const std::function<void(const Launch&)>&)>;
+
   /// The launch's packet and arguments must stay as they are until the stream is idle.
-  virtual std::optional<Fault> start(const Launch& launch) = 0;
+  virtual std::optional<Fault> start(const Launch& launch, const Later& later) = 0;
   /// Notices launches that have ended. Never waits.
   virtual std::optional<Fault> poll() = 0;
   [[nodiscard]] virtual bool isIdle() const = 0;

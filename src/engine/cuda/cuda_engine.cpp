@@ -9,6 +9,7 @@
 #include "engine/cuda/kernel.h"
 #include "engine/faults.h"
 #include "support/text.h"
+#include "support/threads.h"
 
 namespace gfxrun::engine {
 namespace {
@@ -22,11 +23,12 @@ class CudaModule : public Module {
   CudaModule(cuda::Shared& shared, std::span<const std::byte> elf, uint64_t address)
       : shared_(shared), code_(std::make_shared<ObjectCode>(elf)), loadAddress_(address) {}
 
-  std::shared_ptr<Kernel> kernelAt(uint64_t descriptorAddress) {
+  /// Null if there is none.
+  std::shared_ptr<Kernel> findKernel(uint64_t descriptorAddress) {
     const std::lock_guard lock(mutex_);
     if (const auto known = kernels_.find(descriptorAddress); known != kernels_.end()) return known->second;
     const binary::Kernel* kernel = code_->object().kernelAt(descriptorAddress - loadAddress_);
-    if (kernel == nullptr) fail("a launch names {:#x}, which is no kernel", descriptorAddress);
+    if (kernel == nullptr) return nullptr;
     return kernels_[descriptorAddress] = std::make_shared<Kernel>(shared_, code_, *kernel);
   }
 
@@ -59,12 +61,18 @@ class CudaStream final : public Stream {
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
 
-  std::optional<Fault> start(const Launch& launch) override {
+  std::optional<Fault> start(const Launch& launch, const Later& later) override {
     std::shared_ptr<Kernel> kernel;
     try {
-      kernel = static_cast<CudaModule&>(*launch.module).kernelAt(launch.descriptorAddress);
+      kernel = static_cast<CudaModule&>(*launch.module).findKernel(launch.descriptorAddress);
+      if (!kernel) fail("a launch names {:#x}, which is no kernel", launch.descriptorAddress);
       if (auto fault = checkIsa(launch, shared_.translator, *kernel->code, kernel->source)) return fault;
+      if (!kernel->hasStarted) {
+        kernel->isForeseen = true;
+        later([this](const Launch& next) { prepareAhead(next); });
+      }
       start(launch, kernel);
+      kernel->hasStarted = true;
       return std::nullopt;
     } catch (const Error& error) {
       // After one kernel's fault every call fails.
@@ -113,6 +121,22 @@ class CudaStream final : public Stream {
     fetched_.resize(size);
     shared_.memory.copy(reinterpret_cast<uint64_t>(fetched_.data()), launch.kernargAddress, size);
     return fetched_;
+  }
+
+  /// A program's first launches are mostly of new kernels, and each takes a core for up to a minute.
+  void prepareAhead(const Launch& launch) {
+    auto kernel = static_cast<CudaModule&>(*launch.module).findKernel(launch.descriptorAddress);
+    if (!kernel || kernel->isForeseen.exchange(true)) return;
+    const std::span<const std::byte> arguments = argumentsOf(launch);
+    startThread("gfxrun-compiler", [&cores = shared_.idleCores, kernel, launch,
+                                    copied = std::vector(arguments.begin(), arguments.end())] {
+      cores.acquire();
+      try {
+        kernel->prepare(Context(), launch, copied);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the launch itself meets it again, and reports it.
+      }
+      cores.release();
+    });
   }
 
   void start(const Launch& launch, const std::shared_ptr<Kernel>& kernel) {
@@ -210,7 +234,8 @@ class CudaStream final : public Stream {
 
 class CudaEngine final : public Engine {
  public:
-  CudaEngine(Host host, const Settings& settings) : shared_{std::move(host), settings.leftOut, {}, {}, {}} {
+  CudaEngine(Host host, const Settings& settings)
+      : shared_{std::move(host), settings.leftOut, {}, {}, {}, std::counting_semaphore(settings.threads)} {
     shared_.courier = std::make_shared<cuda::Courier>(shared_.memory, shared_.host.interrupt);
   }
 
@@ -220,7 +245,7 @@ class CudaEngine final : public Engine {
 
   std::optional<Fault> run(const Launch& launch) override {
     CudaStream stream(shared_);
-    std::optional<Fault> fault = stream.start(launch);
+    std::optional<Fault> fault = stream.start(launch, [](const auto& /*visit*/) {});
     for (; !fault && !stream.isIdle(); std::this_thread::yield()) fault = stream.poll();
     return fault;
   }

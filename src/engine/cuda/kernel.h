@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <semaphore>
 #include <span>
 
 #include "abi/ptx_protocol.h"
@@ -25,6 +27,7 @@ struct Shared {
   TranslatorClient translator;
   Memory memory;
   std::shared_ptr<Courier> courier;
+  std::counting_semaphore<> idleCores;  ///< For preparing kernels ahead of their launches.
 };
 
 /// One kernel, in those of its forms that launches have needed.
@@ -49,6 +52,8 @@ class Kernel {
 
   const std::shared_ptr<const ObjectCode> code;
   const binary::Kernel& source;
+  std::atomic<bool> isForeseen = false;  ///< Some thread prepares it, or has done so.
+  std::atomic<bool> hasStarted = false;
 
  private:
   struct Form {
