@@ -8,8 +8,11 @@ from conformance.machine import add_machine_options, open_machine, positive
 from conformance.process import ToolError, note
 
 from bench import nvidia
+from bench.card_rows import CARD_ROWS
 from bench.figures import HEADER
 from bench.rows import ROWS, Setup
+
+KNOWN_ROWS = ROWS | CARD_ROWS
 
 
 def parse_options() -> argparse.Namespace:
@@ -17,7 +20,7 @@ def parse_options() -> argparse.Namespace:
         prog="./dev bench", description=__doc__, epilog="`./dev bench nvidia` times the CUDA engine instead."
     )
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all)")
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all those), {', '.join(CARD_ROWS)}")
     add("--gpu", metavar="SPEC", help="instead of each row's own")
     add("--kernel", action="append", default=[], metavar="NAME", help="of programs/kernels.cl; may be repeated")
     add("--passes", type=positive, default=5, metavar="N", help="the fastest counts (default: 5)")
@@ -25,8 +28,8 @@ def parse_options() -> argparse.Namespace:
     add_machine_options(parser)
     options = parser.parse_intermixed_args()
     for name in options.rows:
-        if name not in ROWS:
-            parser.error(f"there is no row {name!r}; choose from {', '.join(ROWS)}")
+        if name not in KNOWN_ROWS:
+            parser.error(f"there is no row {name!r}; choose from {', '.join(KNOWN_ROWS)}")
     return options
 
 
@@ -35,7 +38,7 @@ def run_rows(options: argparse.Namespace) -> bool:
     print(HEADER)
     good = True
     for name in options.rows or ROWS:
-        row = ROWS[name]
+        row = KNOWN_ROWS[name]
         gpu = options.gpu or row.gpu
         print(f"\n{name}, on {gpu}: {row.title}", flush=True)
         try:

@@ -18,6 +18,9 @@
 #include "support/install_paths.h"
 #include "support/threads.h"
 
+/// ThreadSanitizer takes clone() for a fork, and would reset its own state in the memory that the child shares.
+extern "C" decltype(clone) plainClone asm("__clone");
+
 namespace gfxrun::engine {
 namespace {
 
@@ -55,7 +58,8 @@ struct Spawn {
 
 [[clang::disable_sanitizer_instrumentation]] int startAndLeave(void* argument) {
   auto& spawn = *static_cast<Spawn*>(argument);
-  if (clone(becomeTranslator, spawn.innerStack, CLONE_VM | CLONE_VFORK | SIGCHLD, argument) < 0) spawn.error = errno;
+  if (plainClone(becomeTranslator, spawn.innerStack, CLONE_VM | CLONE_VFORK | SIGCHLD, argument) < 0)
+    spawn.error = errno;
   _exit(0);
 }
 
@@ -76,7 +80,7 @@ TranslatorProcess::TranslatorProcess() : owner_(getpid()) {
   std::vector<char> stacks(2 * kStackSize);
   Spawn spawn{path.c_str(), theirs.get(), stacks.data() + kStackSize};
   const PosixSignalsBlocked blocked;
-  const pid_t between = clone(startAndLeave, stacks.data() + stacks.size(), CLONE_VM | CLONE_VFORK, &spawn);
+  const pid_t between = plainClone(startAndLeave, stacks.data() + stacks.size(), CLONE_VM | CLONE_VFORK, &spawn);
   if (between < 0) failOnFile("start", path);
   waitpid(between, nullptr, __WCLONE);
   errno = spawn.error;

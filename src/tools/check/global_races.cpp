@@ -270,7 +270,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
     uint32_t replaceable = 0;
     for (const Run& run : access.runs) {
       writer_.forEachPart(run, records, [&](const WordShadow::Part& part) {
-        if (part.page.isWritten) {
+        if (part.page.isWritten()) {
           site.idleReads = 0;
           part.forEachWord([&](const WordShadow::Word& word) {
             const uint32_t id = word.overlapping(word.write);
@@ -320,7 +320,7 @@ class GlobalRaces final : public GroupCheck<LaunchRaces> {
     };
     for (const Run& run : runs) {
       writer_.forEachPart(run, true, [&](const WordShadow::Part& part) {
-        if (!part.page.isWritten) part.page.isWritten = true;
+        part.page.noteWrite();
         part.forEachWord(isAfterAll, [&](const WordShadow::Word& word) {
           if ((word.write | word.read) == 0) return word.set(word.write, own);
           // Another thread may mark the word as a flag at any time, so this is read only once.

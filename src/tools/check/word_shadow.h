@@ -64,11 +64,17 @@ class WordShadow {
   using PageWords = std::array<Cells, kPageSize / 4>;
   /// Zeros stand for a page that nothing has touched.
   struct Page {
+    [[nodiscard]] bool isWritten() { return std::atomic_ref(wasWritten).load(std::memory_order_relaxed); }
+    /// Only the first store takes the cache line from other threads.
+    void noteWrite() {
+      if (!isWritten()) std::atomic_ref(wasWritten).store(true, std::memory_order_relaxed);
+    }
+
     std::array<Cells, kPageSize / kLineSize> lines;
     PageWords* words;
     uint64_t splitLines;  ///< Those whose cells are in `words`.
     uint32_t isSplitting;
-    bool isWritten;
+    bool wasWritten;
   };
 
   /// One word, or all those of a line.
@@ -151,7 +157,7 @@ class WordShadow {
                                                                                                  << (64 - lines.size());
       for (const Cells& cells : lines) touched |= cells.write | cells.read;
       if (touched != 0 || id == 0) return false;
-      if (!page.isWritten) page.isWritten = true;
+      page.noteWrite();
       for (Cells& cells : lines) cells.write = id << 4 | 0xf;
       return true;
     }

@@ -3,6 +3,7 @@
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 
 #include "support/error.h"
 
@@ -18,6 +19,12 @@ void keepFirstComplaint(LLVMDiagnosticInfoRef diagnostic, void* kept) {
 }
 
 }  // namespace
+
+SwitchedOff::SwitchedOff(const char* name) : option_(llvm::cl::getRegisteredOptions().lookup(name)) {
+  if (option_ == nullptr || option_->addOccurrence(0, name, "false")) fail("LLVM has no switch {}", name);
+}
+
+SwitchedOff::~SwitchedOff() { option_->reset(); }
 
 void setTarget(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   LLVMSetTarget(module, take(LLVMGetTargetMachineTriple(machine)).c_str());

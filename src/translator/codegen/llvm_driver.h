@@ -7,12 +7,28 @@
 #include <memory>
 #include <string>
 
+namespace llvm::cl {
+class Option;
+}
+
 namespace gfxrun::translator {
 
 template <typename T>
 auto owned(T* handle, void (*dispose)(T*)) {
   return std::unique_ptr<T, void (*)(T*)>(handle, dispose);
 }
+
+/// While it lives, one of the switches that LLVM's tools take on their command line is off, for the whole process.
+class SwitchedOff {
+ public:
+  explicit SwitchedOff(const char* name);
+  ~SwitchedOff();
+  SwitchedOff(const SwitchedOff&) = delete;
+  SwitchedOff& operator=(const SwitchedOff&) = delete;
+
+ private:
+  llvm::cl::Option* option_;
+};
 
 void setTarget(LLVMModuleRef module, LLVMTargetMachineRef machine);
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from conformance import assets
 from conformance.machine import Execution, Kernel, Machine
-from conformance.root import CHECKOUT
+from conformance.root import CHECKOUT, Root
 from conformance.sampling import Case
 from conformance.suite import Outcome, ProgramSuite, Verdict, conclude, judge
 from conformance.timing import TIME, Timing, best_timings
@@ -51,9 +51,13 @@ def compiled_share(kernels: Sequence[Kernel]) -> float:
     return sum(kernel.seconds for kernel in kernels if kernel.engine != "interpret") / total if total else 0
 
 
+def probe_program(root: Root) -> Path:
+    return root.program(CHECKOUT / "tools/bench/programs/llama_probe.cpp", "-lllama", "-lggml", "-lggml-base")
+
+
 def compare_back_ends(machine: Machine, prompt_tokens: int, steps: int, passes: int) -> Comparison:
     root = machine.root
-    probe = root.program(CHECKOUT / "tools/bench/programs/llama_probe.cpp", "-lllama", "-lggml", "-lggml-base")
+    probe = probe_program(root)
     model = assets.language_model(root)
     sizes = [str(n) for n in (machine.cores, prompt_tokens, steps, passes)]
     with tempfile.TemporaryDirectory(dir=root.folder) as folder:

@@ -2,15 +2,12 @@
 
 #include <elf.h>
 #include <llvm-c/Core.h>
-#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm/Support/LEB128.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include <array>
 #include <cstring>
-#include <mutex>
 
 #include "abi/wave_context.h"
 #include "binary/elf_file.h"
@@ -24,17 +21,7 @@ namespace {
 
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
-/// LLVM's scheduler would undo the order that block_order.cpp chose.
-void keepEmittedOrder() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    constexpr std::array kArguments{"gfxrun", "-enable-misched=false"};
-    LLVMParseCommandLineOptions(kArguments.size(), kArguments.data(), nullptr);
-  });
-}
-
 auto makeMachine(abi::HostIsa isa) {
-  keepEmittedOrder();
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
@@ -112,6 +99,7 @@ std::string compileForHost(const ir::Function& function, const abi::Request& req
   if (request.kind == abi::RequestKind::LlvmText)
     return owned(LLVMPrintModuleToString(module.get()), LLVMDisposeMessage).get();
 
+  const SwitchedOff scheduler("enable-misched");  // It would undo the order that block_order.cpp chose.
   const std::string object = emitMachineCode(module.get(), machine.get(), LLVMObjectFile);
   return link(binary::ElfFile(asBytes(object)), function.traits);
 }

@@ -83,9 +83,8 @@ void carryAsWord(llvm::PHINode& phi) {
   phi.eraseFromParent();
 }
 
-/// ptxas 13.0 may move a `selp` past a later assignment to its predicate, as from before a loop to after it. So the
-/// registers that are assigned twice, those of phis, are only ever copied to and from, in a way that LLVM must keep.
-/// ptxas may still merge such copies round a loop, so a predicate goes round as a word.
+/// ptxas 13.0 may move a `selp` past a later assignment to its predicate. So those of phis are only ever copied to and
+/// from. ptxas may still merge such copies round a loop, so a predicate goes round as a word.
 void isolatePredicatePhis(llvm::Function& entry) {
   const llvm::DominatorTree tree(entry);
   for (llvm::BasicBlock& block : entry) {
@@ -140,6 +139,9 @@ abi::PtxKernel compile(ir::Function function, abi::PtxOptions options) {
                 machine.get());
   llvm::for_each(*entry, packConstantFlags);
   isolatePredicatePhis(*entry);
+  // ptxas 13.0 may move an instruction past a later assignment to a register that it reads, as from before a loop to
+  // after it. So LLVM must not merge a phi's register with those of its values.
+  const SwitchedOff coalescer("join-liveintervals");
   kernel.text = emitMachineCode(llvm::wrap(&module), machine.get(), LLVMAssemblyFile);
   return kernel;
 }
