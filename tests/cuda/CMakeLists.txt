@@ -31,9 +31,9 @@ endforeach()
 cuda_test(images card ${Python3_EXECUTABLE} -B -m unittest test_images)
 cuda_hip_test(textures both gfx1030 hip_textures)
 cuda_test(random both ${Python3_EXECUTABLE} -B ../fuzz/fuzz.py --kind cuda --first 0 --rounds 5)
-# One program of each of these rounds meets a fault of ptxas 13.0: the first two need isolatePredicatePhis(), the
-# third that a signalling NaN is quieted, and the last two that a phi has a register of its own.
-foreach(round 3001 500008 100006 32235394 743975410)
+# One program of each of these rounds meets a fault of ptxas 13.0: the first four need isolatePredicatePhis(), the
+# fifth that a signalling NaN is quieted, and the last two that a phi has a register of its own.
+foreach(round 3001 500008 670278962 968628698 100006 32235394 743975410)
   cuda_test(round_${round} card ${Python3_EXECUTABLE} -B ../fuzz/fuzz.py --kind cuda --first ${round} --rounds 1)
 endforeach()
 foreach(target gfx90a gfx1030)

@@ -191,11 +191,7 @@ class AccessEmitter {
       phis[word]->addIncoming(
           shiftRight(phis[std::min(word + 1, phis.size() - 1)], phis[word], b_.getInt32(8 * part.bytes)), again);
     }
-    llvm::LLVMContext& context = b_.getContext();
-    llvm::MDNode* loop = llvm::MDNode::getDistinct(
-        context, {nullptr, llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"))});
-    loop->replaceOperandWith(0, loop);
-    b_.CreateCondBr(b_.CreateICmpEQ(next, end), done, again)->setMetadata(llvm::LLVMContext::MD_loop, loop);
+    forbidUnrolling(*b_.CreateCondBr(b_.CreateICmpEQ(next, end), done, again));
     b_.SetInsertPoint(done);
   }
 
@@ -315,6 +311,14 @@ class AccessEmitter {
 };
 
 }  // namespace
+
+void forbidUnrolling(llvm::Instruction& backEdge) {
+  llvm::LLVMContext& context = backEdge.getContext();
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(
+      context, {nullptr, llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"))});
+  loop->replaceOperandWith(0, loop);
+  backEdge.setMetadata(llvm::LLVMContext::MD_loop, loop);
+}
 
 Words onlyIf(llvm::IRBuilder<>& builder, Value* condition, const Words& otherwise, llvm::function_ref<Words()> body) {
   llvm::BasicBlock* before = builder.GetInsertBlock();

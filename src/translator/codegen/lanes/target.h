@@ -83,6 +83,8 @@ class Target {
   virtual void trap(const ir::Terminator& end) = 0;
 };
 
+void forbidUnrolling(llvm::Instruction& backEdge);
+
 /// Emits `body` to run only if `condition` holds. Gives what it gave, or else `otherwise`.
 Words onlyIf(llvm::IRBuilder<>& builder, llvm::Value* condition, const Words& otherwise,
              llvm::function_ref<Words()> body);

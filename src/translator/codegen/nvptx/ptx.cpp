@@ -91,7 +91,11 @@ void isolatePredicatePhis(llvm::Function& entry) {
     const auto closesLoop = [&](const llvm::BasicBlock* from) { return tree.dominates(&block, from); };
     if (llvm::none_of(llvm::predecessors(&block), closesLoop)) continue;
     for (llvm::PHINode& phi : llvm::make_early_inc_range(block.phis())) {
-      if (phi.getType()->isIntegerTy(1)) carryAsWord(phi);
+      if (!phi.getType()->isIntegerTy(1)) continue;
+      carryAsWord(phi);
+      // In unrolling, ptxas would pass the predicate on directly, and a vote on it would gain a negation.
+      for (llvm::BasicBlock* from : llvm::make_filter_range(llvm::predecessors(&block), closesLoop))
+        lanes::forbidUnrolling(*from->getTerminator());
     }
   }
   llvm::IRBuilder<> builder(entry.getContext());
