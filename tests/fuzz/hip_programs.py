@@ -46,6 +46,8 @@ BOTH u64 bits(double x) {{ return x != x ? 1 : __builtin_bit_cast(u64, x); }}
 template <typename T> BOTH T quotient(T a, T b) {{ return b == 0 || b == T(-1) ? a : T(a / b); }}
 template <typename T> BOTH T rest(T a, T b) {{ return b == 0 || b == T(-1) ? a : T(a % b); }}
 template <typename F> BOTH i32 whole(F x) {{ return x > F(-1e9) && x < F(1e9) ? i32(x) : 7; }}
+// Clang 22 turns 0.0 - x into an AMD instruction's negation, which is wrong for x = 0. So it gets no such constant.
+template <typename F> BOTH F term(F x) {{ if (!__builtin_constant_p(x) || x != 0) return x; volatile F y = x; return y; }}
 template <typename T> BOTH T lesser(T a, T b) {{ return a < b ? a : b; }}
 BOTH __attribute__((noinline)) u32 called(u32 a, const u32* p) {{ return a % 3 == 0 ? p[a / 3 % 8] : a * p[1]; }}
 """
@@ -95,8 +97,12 @@ class Writer:
         def x() -> str:
             return self.value(type_, depth - 1)
 
+        def binary() -> str:
+            left, sign, right = x(), rng.choice("+-*/"), x()
+            return f"term({left}) {sign} term({right})" if sign in "+-" else f"{left} {sign} {right}"
+
         forms = [
-            *[lambda: f"{x()} {rng.choice('+-*/')} {x()}"] * 4,
+            *[binary] * 4,
             lambda: f"__builtin_fma{suffix}({x()}, {x()}, -{x()})",
             lambda: f"__builtin_{rng.choice(['sqrt', 'fabs', 'floor', 'trunc'])}{suffix}({x()})",
             lambda: f"{self.condition(depth - 1)} ? {x()} : {x()}",
