@@ -216,9 +216,16 @@ Value* Emitter::emitDotChain(ir::Value value) {
   return b.CreateSub(sum.biased, sum.bias);
 }
 
+/// LLVM 22 merges a masked load into a shuffle that has the same mask, and the shuffle then reads unmasked lanes.
+Value* Emitter::forOtherLanes(ir::Value value) {
+  const bool mayBeMasked =
+      function[value].perLane && (function[value].op == Op::Select || function[value].op == Op::And);
+  return b.hasAvx512() && mayBeMasked ? b.opaque(lanes(value)) : lanes(value);
+}
+
 Value* Emitter::emitPermute(ir::Value value) {
   const ir::Value from = function.operand(value, 1);
-  Value* source = lanes(function.operand(value, 0));
+  Value* source = forOtherLanes(function.operand(value, 0));
   if (function.isConstantInEachLane(from)) {
     std::vector<int> indices(b.waveSize);
     for (unsigned lane = 0; lane < b.waveSize; ++lane)
@@ -305,7 +312,7 @@ Value* Emitter::emit(ir::Value value) {
     return inst.perLane ? vector : b.CreateExtractElement(vector, uint64_t{0});
   };
   const auto readLane = [&](Value* lane) {
-    return b.CreateExtractElement(lanes(operands[0]), b.CreateAnd(lane, b.waveSize - 1));
+    return b.CreateExtractElement(forOtherLanes(operands[0]), b.CreateAnd(lane, b.waveSize - 1));
   };
   switch (inst.op) {
     case Op::Extract:

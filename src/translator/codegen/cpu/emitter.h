@@ -80,6 +80,7 @@ class Emitter {
   llvm::Value* emitLeaf(ir::Value value);
   llvm::Value* emit(ir::Value value);
   llvm::Value* emitDotChain(ir::Value value);
+  llvm::Value* forOtherLanes(ir::Value value);
   llvm::Value* emitPermute(ir::Value value);
   Values emitLibraryCall(ir::Value value);
   llvm::Value* emitService(ir::Value value);

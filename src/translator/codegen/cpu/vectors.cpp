@@ -129,6 +129,15 @@ void VectorBuilder::pin(Value* vector) {
                part);
 }
 
+Value* VectorBuilder::opaque(Value* vector) {
+  Values parts = split(vector);
+  for (Value*& part : parts) {
+    auto* signature = llvm::FunctionType::get(part->getType(), {part->getType()}, false);
+    part = CreateCall(llvm::InlineAsm::get(signature, "", "=v,0", false), part);
+  }
+  return join(parts);
+}
+
 Value* VectorBuilder::toMask(Value* bits) {
   if (!usesPackets()) return CreateBitCast(bits, vectorOf(waveSize, 1));
   Values signs(packets());

@@ -59,6 +59,8 @@ class VectorBuilder : public llvm::IRBuilder<> {
   llvm::Value* join(Values parts);
   /// Has the vector computed here. LLVM would otherwise move the work down to the block that uses it.
   void pin(llvm::Value* vector);
+  /// The same vector, of whose making LLVM then knows nothing.
+  llvm::Value* opaque(llvm::Value* vector);
 
  private:
   std::unordered_map<llvm::Value*, Values> parts_;  ///< Of the vectors that join() made.
