@@ -222,11 +222,11 @@ engine::Launch Queue::launchOf(const hsa_kernel_dispatch_packet_t& packet, uint6
 }
 
 void Queue::forEachLaunchAfter(uint64_t index, const std::function<void(const engine::Launch&)>& visit) const {
-  for (const uint64_t end = index + abi().hsa_queue.size; ++index < end && isRung(index);) {
-    Packet& packet = packetAt(index);
+  for (uint64_t next = index + 1; next < index + abi().hsa_queue.size && isRung(next); ++next) {
+    Packet& packet = packetAt(next);
     if (packet.type() != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
     if (const auto code = runtime_.loader.codeAt(packet.dispatch.kernel_object))
-      visit(launchOf(packet.dispatch, index, code->module()));
+      visit(launchOf(packet.dispatch, next, code->module()));
   }
 }
 

@@ -47,7 +47,8 @@ template <typename T> BOTH T quotient(T a, T b) {{ return b == 0 || b == T(-1) ?
 template <typename T> BOTH T rest(T a, T b) {{ return b == 0 || b == T(-1) ? a : T(a % b); }}
 template <typename F> BOTH i32 whole(F x) {{ return x > F(-1e9) && x < F(1e9) ? i32(x) : 7; }}
 // Clang 22 turns 0.0 - x into an AMD instruction's negation, which is wrong for x = 0. So it gets no such constant.
-template <typename F> BOTH F term(F x) {{ if (!__builtin_constant_p(x) || x != 0) return x; volatile F y = x; return y; }}
+template <typename F> BOTH F term(F x) {{
+  if (!__builtin_constant_p(x) || x != 0) return x; volatile F y = x; return y; }}
 template <typename T> BOTH T lesser(T a, T b) {{ return a < b ? a : b; }}
 BOTH __attribute__((noinline)) u32 called(u32 a, const u32* p) {{ return a % 3 == 0 ? p[a / 3 % 8] : a * p[1]; }}
 """
