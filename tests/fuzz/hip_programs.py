@@ -104,7 +104,7 @@ class Writer:
 
         forms = [
             *[binary] * 4,
-            lambda: f"__builtin_fma{suffix}({x()}, {x()}, -{x()})",
+            lambda: f"__builtin_fma{suffix}(term({x()}), term({x()}), -{x()})",
             lambda: f"__builtin_{rng.choice(['sqrt', 'fabs', 'floor', 'trunc'])}{suffix}({x()})",
             lambda: f"{self.condition(depth - 1)} ? {x()} : {x()}",
             lambda: self.value(rng.choice([*self.types, *FLOATS]), depth - 1),
