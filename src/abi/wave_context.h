@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <optional>
 
 #include "abi/read_sums.h"
 #include "ir/core/function.h"
@@ -68,9 +70,27 @@ inline constexpr uint32_t kStopAtBarrier = 1;
 inline constexpr uint32_t kStopToCatchUp = 2;
 inline constexpr uint32_t kStopAtEnd = 4;
 
+/// The work-items of one wave of a group.
+struct alignas(64) WaveItems {
+  std::array<std::array<uint32_t, ir::kMaxWaveSize>, 3> localIds{};
+  uint64_t liveLanes = 0;
+  uint32_t index = 0;  ///< Among the group's waves.
+};
+
+/// Where an input lies in a WaveItems, if it is one that differs between the waves of a group.
+constexpr std::optional<size_t> placeAmongItems(ir::Input input) {
+  using enum ir::Input;
+  if (input == LiveLanes) return offsetof(WaveItems, liveLanes);
+  if (input == WaveIndex) return offsetof(WaveItems, index);
+  if (input < FirstLocalIdX || input > FirstLocalIdZ) return std::nullopt;
+  return (static_cast<size_t>(input) - static_cast<size_t>(FirstLocalIdX)) * sizeof(WaveItems::localIds[0]);
+}
+
 struct WaveContext {
-  std::array<uint64_t, static_cast<size_t>(ir::Input::Count)> inputs{};
-  const uint32_t* localIds = nullptr;  ///< kMaxWaveSize for each dimension.
+  std::array<uint64_t, static_cast<size_t>(ir::Input::Count)> inputs{};  ///< But for those in `items`.
+  const WaveItems* items = nullptr;
+  /// When a wave ends, its code may step `items` on as far as this, and run those waves too.
+  const WaveItems* lastItems = nullptr;
   const std::byte* kernargs = nullptr;
   std::byte* lds = nullptr;
   uint32_t ldsSize = 0;
@@ -120,6 +140,13 @@ struct WaveContext {
   uint32_t* registers = nullptr;  ///< Space::Registers: lane l of register r is word r * waveSize + l.
 
   uint64_t& input(ir::Input which) { return inputs[static_cast<size_t>(which)]; }
+  [[nodiscard]] uint64_t valueOf(ir::Input which) const {
+    const std::optional<size_t> place = placeAmongItems(which);
+    if (!place) return inputs[static_cast<size_t>(which)];
+    uint64_t value = 0;
+    std::memcpy(&value, reinterpret_cast<const std::byte*>(items) + *place, ir::isWide(which) ? 8 : 4);
+    return value;
+  }
 };
 
 using WaveEntry = void (*)(WaveContext*);

@@ -70,8 +70,8 @@ ir::Function forInterpreter(const binary::CodeObject& object, const abi::Request
 }
 
 ir::Function forHost(const binary::CodeObject& object, const abi::Request& request) {
-  return prepare(object, request, {.backend = ir::Backend::HostCode, .isNative = [&](const ir::Inst& inst) {
-                                     return hasHostInstruction(inst, request.isa);
+  return prepare(object, request, {.backend = ir::Backend::HostCode, .isNative = [&](ir::Expr e) {
+                                     return hasHostInstruction(e, request.isa);
                                    }});
 }
 
@@ -87,7 +87,9 @@ std::string makeHostCode(const binary::CodeObject& object, const abi::Request& r
 abi::PtxKernel makePtx(const binary::CodeObject& object, const abi::Request& request) {
   const auto options = abi::PtxOptions::decode(request.options);
   ir::Function function = prepare(
-      object, request, {.backend = ir::Backend::Ptx, .wavesAreFull = options.regular, .isNative = nvptx::isNative});
+      object, request, {.backend = ir::Backend::Ptx, .wavesAreFull = options.regular, .isNative = [](ir::Expr e) {
+                          return nvptx::isNative(e.inst());
+                        }});
   if (function.traits.callsApart) fail("it calls too much code for the CUDA engine; use a CPU engine");
   return nvptx::compile(std::move(function), options);
 }

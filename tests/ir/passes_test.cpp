@@ -221,7 +221,7 @@ TEST_F(Passes, ChainMatrixProductsStopsAtASumThatIsSeen) {
 TEST_F(Passes, ExpandCompositesSparesWhatIsNative) {
   noLoop();
   store(allLanes(), apply(Op::Exp2, apply(Op::Reciprocal, lanes())));
-  expandComposites(function, [](const Inst& inst) { return inst.op == Op::Exp2; });
+  expandComposites(function, [](Expr e) { return e.op() == Op::Exp2; });
   EXPECT_EQ(count(Op::Exp2), 1);
   EXPECT_EQ(count(Op::Reciprocal), 0);
   EXPECT_EQ(count(Op::FDiv), 1);

@@ -150,6 +150,7 @@ Expr foldFlush(Expr a) {
     case Op::FSub:
     case Op::FMul:
     case Op::Fma: return a.function().traits.flushDenormals ? a : Expr{};
+    case Op::FrexpMantissa: return a.function().traits.flushDenormals ? Expr{} : a;
     case Op::FNeg: return fneg(flush(a[0]));
     default: return {};
   }

@@ -106,6 +106,8 @@ enum class OpKind : uint8_t {
   X(AddWithCarry,  Composite,   "w:wwb")                                                                              \
   X(SubWithBorrow, Composite,   "w:wwb")                                                                              \
   X(FlushHalves,   Composite,   "w:ww")  /* Flush, for two 16-bit floats. The second has their exponents' bits. */    \
+  X(FrexpMantissa, Composite,   "I:I")   /* As in C. A zero, an infinity and a NaN stay, and have the exponent 0. */   \
+  X(FrexpExponent, Composite,   "w:I")                                                                                \
   X(Const,         Leaf,        "T:")    /* imm: the bits. */                                                         \
   X(LaneConst,     Leaf,        "T:")    /* imm: an index into Function::laneConstants. */                            \
   X(Undef,         Leaf,        "T:")    /* A register that nothing wrote. Engines give zero. */                      \

@@ -7,16 +7,27 @@
 #include <ranges>
 #include <utility>
 
+#include "ir/core/matrix.h"
 #include "ir/passes/passes.h"
 
 namespace gfxrun::ir {
 namespace {
 
-/// Whether an operation's result is the same for any NaN in its operands.
-bool ignoresPayloads(Op op, unsigned operand) {
+std::optional<MatrixProduct> productWithSingleSums(const Inst& inst) {
+  const LibraryCall call = LibraryCall::decode(inst.imm);
+  if (inst.op != Op::Library || call.function != LibraryFunction::MatrixProduct) return std::nullopt;
+  const MatrixProduct product = MatrixProduct::of(call);
+  return product.isInteger() || product.wordsPerSum() != 1 ? std::nullopt : std::optional(product);
+}
+
+/// Whether an instruction's result is the same for any NaN in this operand.
+bool ignoresPayloads(const Function& function, Value user, unsigned operand) {
+  if (const auto product = productWithSingleSums(function[user]))
+    return operand >= 2 * product->factorWords(function.waveSize());
+  const Op op = function[user].op;
   if (op == Op::Ldexp) return operand == 0;
   return isFloatArithmetic(op) || op == Op::FEq || op == Op::FLt || op == Op::FLe || op == Op::FUnordered ||
-         op == Op::S32FromFloat || op == Op::U32FromFloat || op == Op::DivScaleFlag;
+         op == Op::S32FromFloat || op == Op::U32FromFloat || op == Op::DivScaleFlag || op == Op::FrexpExponent;
 }
 
 /// The operands of which one comes out as it went in, or with only its sign changed.
@@ -25,6 +36,7 @@ std::span<const Value> passedOn(const Function& function, Value value) {
   switch (function[value].op) {
     case Op::Phi:
     case Op::Flush:
+    case Op::FrexpMantissa:
     case Op::FMin:
     case Op::FMax:
     case Op::FNeg:
@@ -52,7 +64,7 @@ class NanPlanner {
         const size_t passed = passedOn(function_, user).size();
         for (unsigned index = 0; index < function_[user].operandCount; ++index) {
           const bool passes = index - firstPassedOn(function_[user].op) < passed;
-          if (!passes && !onlyRounds[indexOf(user)] && !ignoresPayloads(function_[user].op, index))
+          if (!passes && !onlyRounds[indexOf(user)] && !ignoresPayloads(function_, user, index))
             pending_.emplace_back(user, index);
         }
       }
@@ -79,7 +91,8 @@ class NanPlanner {
 
   [[nodiscard]] uint8_t derive(Value value) const {
     const Op op = function_[value].op;
-    if (isFloatArithmetic(op)) return kFromArithmetic;
+    if (isFloatArithmetic(op) || (op == Op::Extract && productWithSingleSums(function_[function_.operand(value, 0)])))
+      return kFromArithmetic;
     if (op >= Op::F32FromS32 && op <= Op::F64FromU32) return kNoNan;
     const std::span<const Value> sources = passedOn(function_, value);
     uint8_t kind = sources.empty() ? kFromElsewhere : kNoNan;
@@ -117,9 +130,10 @@ class NanPlanner {
           const Value operand = function_.operand(user, index);
           const Op op = function_[user].op;
           // A conversion's result must be read in its own format, where a NaN is one.
-          const bool isBlind = function_[operand].op == Op::F16FromF32
-                                   ? op == Op::F32FromF16 && unseen[indexOf(user)]
-                                   : ignoresPayloads(op, index) || (op == Op::F16FromF32 && unseen[indexOf(user)]);
+          const bool isBlind =
+              function_[operand].op == Op::F16FromF32
+                  ? op == Op::F32FromF16 && unseen[indexOf(user)]
+                  : ignoresPayloads(function_, user, index) || (op == Op::F16FromF32 && unseen[indexOf(user)]);
           if (!isBlind) unseen[indexOf(operand)] = false;
         }
       }

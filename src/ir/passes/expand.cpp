@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <initializer_list>
+#include <utility>
 
 #include "ir/passes/passes.h"
 
@@ -86,6 +87,18 @@ Expr ldexp(Expr x, Expr exponent) {
   const Expr first = steps <= 2 ? exponent.like(0) : limited(exponent - last - middle);
   const Expr scaled = times(times(times(x, first), middle), last);
   return scaled.is(x) ? fmul(x, x.real(1)) : scaled;
+}
+
+/// The mantissa, and the exponent.
+std::pair<Expr, Expr> frexp(Expr a) {
+  const FloatFormat format = formatOf(a);
+  constexpr int kNormalisingShift = 64;
+  const Expr denormal = eq(exponentField(a), 0);
+  const Expr normal = select(denormal, fmul(a, a.real(0x1p64)), a);
+  const Expr ordinary = flt(a.real(0), fabs(a)) & flt(fabs(a), a.like(format.infinity()));
+  const Expr exponent =
+      exponentField(normal) - select(denormal, format.bias() - 1 + kNormalisingShift, format.bias() - 1);
+  return {select(ordinary, (normal & ~format.infinity()) | a.real(0.5), a), select(ordinary, exponent, 0)};
 }
 
 Expr fmaToOdd(Expr a, Expr b, Expr c) {
@@ -182,14 +195,16 @@ Expr expand(Expr e) {
     case Op::AddWithCarry: return e[0] + e[1] + toInteger(e[2]);
     case Op::SubWithBorrow: return e[0] - e[1] - toInteger(e[2]);
     case Op::FlushHalves: return flushHalves(e[0], e[1]);
+    case Op::FrexpMantissa: return frexp(e[0]).first;
+    case Op::FrexpExponent: return frexp(e[0]).second;
     default: return {};
   }
 }
 
 }  // namespace
 
-void expandComposites(Function& function, const std::function<bool(const Inst&)>& isNative) {
-  rebuild(function, [&](Expr e) { return isNative && isNative(e.inst()) ? Expr{} : expand(e); });
+void expandComposites(Function& function, const std::function<bool(Expr)>& isNative) {
+  rebuild(function, [&](Expr e) { return isNative && isNative(e) ? Expr{} : expand(e); });
   removeDeadCode(function);
   inferUniformity(function);
 }

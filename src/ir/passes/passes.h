@@ -15,6 +15,8 @@ void specialize(Function& function, const Variant& variant);
 
 /// Tells each access how its lanes' addresses relate, so that it need not be a gather or a scatter.
 void findLaneShapes(Function& function);
+/// Spares loops the stepping of per-lane addresses that have shapes.
+void dropIdleInductions(Function& function);
 
 /// Emits each instruction again, in order, which folds it and merges it with its equals. `rewrite` may give another
 /// value for an instruction, whose operands are by then up to date; instructions that it emits come in its place.
@@ -48,7 +50,7 @@ void chainMatrixProducts(Function& function);
 void canonicalizeNans(Function& function);
 
 /// Replaces the composite operations, but for those that `isNative` accepts.
-void expandComposites(Function& function, const std::function<bool(const Inst&)>& isNative = {});
+void expandComposites(Function& function, const std::function<bool(Expr)>& isNative = {});
 
 /// Adds a Service whose operand is zero.
 void insertService(Function& function, Value before, Service service);

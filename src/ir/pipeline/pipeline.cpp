@@ -87,6 +87,7 @@ constexpr auto kSteps = std::to_array<Step>({
     {kAll,      kRequired,           expandForBackend},
     {kHostCode, ChainMatrixProducts, once<chainMatrixProducts>},
     {kHostCode, FindLaneShapes,      once<findLaneShapes>},
+    {kHostCode, FindLaneShapes,      once<dropIdleInductions>},
 
     // Says where a wave gives way to others.
     {kCpu,      kRequired,           once<orderFloatSums>},

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "ir/core/function.h"
+#include "ir/core/expr.h"
 #include "ir/pipeline/options.h"
 
 namespace gfxrun::ir {
@@ -19,7 +19,7 @@ struct PipelineOptions {
   /// Inst::perLane out of date.
   std::function<void(Function&)> instrument;
   /// Whether the back end has an instruction of its own for a composite operation.
-  std::function<bool(const Inst&)> isNative;
+  std::function<bool(Expr)> isNative;
 };
 
 /// Takes a function as it was lifted, and leaves it compact and verified, ready for its back end. Throws Error.

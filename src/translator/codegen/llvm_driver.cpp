@@ -20,11 +20,11 @@ void keepFirstComplaint(LLVMDiagnosticInfoRef diagnostic, void* kept) {
 
 }  // namespace
 
-SwitchedOff::SwitchedOff(const char* name) : option_(llvm::cl::getRegisteredOptions().lookup(name)) {
-  if (option_ == nullptr || option_->addOccurrence(0, name, "false")) fail("LLVM has no switch {}", name);
+LlvmOption::LlvmOption(const char* name, const char* value) : option_(llvm::cl::getRegisteredOptions().lookup(name)) {
+  if (option_ == nullptr || option_->addOccurrence(0, name, value)) fail("LLVM has no option {}={}", name, value);
 }
 
-SwitchedOff::~SwitchedOff() { option_->reset(); }
+LlvmOption::~LlvmOption() { option_->reset(); }
 
 void setTarget(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   LLVMSetTarget(module, take(LLVMGetTargetMachineTriple(machine)).c_str());

@@ -18,13 +18,13 @@ auto owned(T* handle, void (*dispose)(T*)) {
   return std::unique_ptr<T, void (*)(T*)>(handle, dispose);
 }
 
-/// While it lives, one of the switches that LLVM's tools take on their command line is off, for the whole process.
-class SwitchedOff {
+/// While it lives, one of the options that LLVM's tools take on their command line is set, for the whole process.
+class LlvmOption {
  public:
-  explicit SwitchedOff(const char* name);
-  ~SwitchedOff();
-  SwitchedOff(const SwitchedOff&) = delete;
-  SwitchedOff& operator=(const SwitchedOff&) = delete;
+  LlvmOption(const char* name, const char* value);
+  ~LlvmOption();
+  LlvmOption(const LlvmOption&) = delete;
+  LlvmOption& operator=(const LlvmOption&) = delete;
 
  private:
   llvm::cl::Option* option_;

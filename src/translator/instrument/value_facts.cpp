@@ -123,8 +123,10 @@ class ElementAnalysis {
       case Op::U32FromFloat: return Element::Integer;
       case Op::Load: return Element::Unknown;
       default:
-        return isFloatArithmetic(inst.op) || (inst.op >= Op::FAdd && inst.op <= Op::F32FromF16) ? real
-                                                                                                : Element::Integer;
+        return isFloatArithmetic(inst.op) || inst.op == Op::FrexpMantissa ||
+                       (inst.op >= Op::FAdd && inst.op <= Op::F32FromF16)
+                   ? real
+                   : Element::Integer;
     }
   }
 

@@ -62,6 +62,7 @@ bool passesOn(Op op) {
     case Op::FAbs:
     case Op::Flush:
     case Op::FlushHalves:
+    case Op::FrexpMantissa:
     case Op::F64FromF32:
     case Op::F32FromF16:
     case Op::Library: return true;

@@ -41,16 +41,7 @@ Expr maximum(Expr a, Expr b) { return select(apply(Op::FUnordered, a, b), fadd(a
 
 Expr subtractReversed(Expr a, Expr b) { return fsub(b, a); }
 
-Frexp frexp(Expr a) {
-  const FloatFormat format = formatOf(a);
-  constexpr int kNormalisingShift = 64;
-  const Expr denormal = eq(exponentField(a), 0);
-  const Expr normal = select(denormal, fmul(a, a.real(0x1p64)), a);
-  const Expr ordinary = flt(a.real(0), fabs(a)) & flt(fabs(a), a.like(format.infinity()));
-  const Expr exponent =
-      exponentField(normal) - select(denormal, format.bias() - 1 + kNormalisingShift, format.bias() - 1);
-  return {select(ordinary, (normal & ~format.infinity()) | a.real(0.5), a), select(ordinary, exponent, 0)};
-}
+Frexp frexp(Expr a) { return {apply(Op::FrexpMantissa, a), apply(Op::FrexpExponent, a)}; }
 
 Expr alwaysFlushed(Expr value) {
   return value.function().traits.flushDenormals && !value.constant() ? value : flush(value);

@@ -75,9 +75,9 @@ struct Other {
       case ReadLane: *result = a[*b % Lanes]; break;
       case ReadFirstLane: *result = a[std::countr_zero(*at<uint64_t>(frame, step.b)) % Lanes]; break;
       case Permute: eachLane<Lanes>([=](unsigned lane) { result[lane] = a[b[lane] % Lanes]; }); break;
-      case Input: *wideResult = wave->inputs[step.imm]; break;
+      case Input: *wideResult = wave->valueOf(static_cast<ir::Input>(step.imm)); break;
       case Kernarg: std::memcpy(result, wave->kernargs + step.imm, 4); break;
-      case LocalId: std::memcpy(result, wave->localIds + step.imm * ir::kMaxWaveSize, 4 * Lanes); break;
+      case LocalId: std::memcpy(result, wave->items->localIds[step.imm].data(), 4 * Lanes); break;
       case SetBuffer:
         wave->bufferBase = *wideA;
         wave->bufferLimit = *b;

@@ -25,7 +25,7 @@ constexpr uint32_t kIterationsBetweenLoopEvents = 128;
 
 std::array<uint64_t, abi::kKnownTraffic> knownTraffic;
 
-unsigned numberOf(Wave& wave) { return wave.input(ir::Input::WaveIndex); }
+unsigned numberOf(Wave& wave) { return wave.items->index; }
 Verb verbOf(Op op) { return op == Op::Load ? Verb::Read : op == Op::Store ? Verb::Write : Verb::Atomic; }
 void forgetRanges(Wave& wave) { std::fill_n(wave.ranges, abi::kRangesPerKernel, abi::Range{}); }
 

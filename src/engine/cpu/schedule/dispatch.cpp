@@ -6,7 +6,8 @@ GroupLayout::GroupLayout(Dim3 groupSize, unsigned lanes) : size(groupSize), wave
   const uint32_t items = size[0] * size[1] * size[2];
   waves.resize((items + waveSize - 1) / waveSize);
   for (uint32_t item = 0; item < items; ++item) {
-    WaveItems& wave = waves[item / waveSize];
+    abi::WaveItems& wave = waves[item / waveSize];
+    wave.index = item / waveSize;
     const unsigned lane = item % waveSize;
     wave.liveLanes |= uint64_t{1} << lane;
     wave.localIds[0][lane] = item % size[0];

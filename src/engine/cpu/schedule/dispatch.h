@@ -31,16 +31,11 @@ using Dim3 = std::array<uint32_t, 3>;
 
 /// How the work-items of a group of one size fall into waves.
 struct GroupLayout {
-  struct alignas(64) WaveItems {
-    std::array<std::array<uint32_t, ir::kMaxWaveSize>, 3> localIds;
-    uint64_t liveLanes;
-  };
-
   GroupLayout(Dim3 groupSize, unsigned lanes);
 
   Dim3 size;
   unsigned waveSize;
-  std::vector<WaveItems> waves;
+  std::vector<abi::WaveItems> waves;
 };
 
 /// A launch that takes less is not worth calling other threads for.

@@ -29,7 +29,7 @@ void giveWay(Wave& wave, WaveState state) {
   Group& group = wave.group;
   group.endSteps(wave);
   wave.state = state;
-  for (size_t next = wave.input(Input::WaveIndex) + 1; next < group.layout->waves.size(); ++next) {
+  for (size_t next = wave.items->index + 1; next < group.layout->waves.size(); ++next) {
     if (group.waves[next]->state == WaveState::Ready) {
       wave.fiber.handOver(group.waves[next]->fiber);
       return;
@@ -133,16 +133,12 @@ Wave::Wave(Group& owner, unsigned number) : group(owner), fiber(number, suspende
   callKeepingAvx512 = engine::callKeepingAvx512;
 }
 
-void Wave::begin(unsigned index) {
-  const GroupLayout::WaveItems& items = group.layout->waves[index];
-  for (unsigned dimension = 0; dimension < 3; ++dimension) {
+void Wave::begin(unsigned first, unsigned last) {
+  for (unsigned dimension = 0; dimension < 3; ++dimension)
     input(ir::offsetBy(Input::GroupIdX, dimension)) = group.id[dimension];
-    input(ir::offsetBy(Input::FirstLocalIdX, dimension)) = items.localIds[dimension][0];
-  }
-  input(Input::LiveLanes) = items.liveLanes;
-  input(Input::WaveIndex) = index;
   input(Input::WaveCount) = group.layout->waves.size();
-  localIds = items.localIds[0].data();
+  items = &group.layout->waves[first];
+  lastItems = &group.layout->waves[last];
   yieldCountdown = kIterationsBetweenYields;
   // The wave before may have been stopped anywhere.
   running = &kernel;
@@ -152,8 +148,7 @@ void Wave::begin(unsigned index) {
 void Wave::stop(WaveFault fault, unsigned lane) {
   fault.gpu = group.dispatch->launch.device;
   fault.group = group.id;
-  for (unsigned dimension = 0; dimension < 3; ++dimension)
-    fault.workItem[dimension] = localIds[dimension * ir::kMaxWaveSize + lane];
+  for (unsigned dimension = 0; dimension < 3; ++dimension) fault.workItem[dimension] = items->localIds[dimension][lane];
   if (group.observed != nullptr) group.observed->fault(*this, fault, lane);
   group.dispatch->report(fault);
   group.endSteps(*this);
@@ -309,7 +304,7 @@ bool Group::advance() {
 }
 
 void Wave::beginOnFiber(unsigned index) {
-  begin(index);
+  begin(index, index);
   state = WaveState::Ready;
   const bool callsApart = group.executable->traits.callsApart;
   if (callsApart) {

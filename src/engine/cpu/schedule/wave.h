@@ -34,9 +34,9 @@ struct Wave : abi::WaveContext {
 
   static Wave& of(abi::WaveContext* context) { return static_cast<Wave&>(*context); }
 
-  /// Becomes wave `index` of its group.
-  void begin(unsigned index);
-  /// Likewise, ready for Group::advance() to run.
+  /// Becomes wave `first` of its group, and is to be those up to `last` after that.
+  void begin(unsigned first, unsigned last);
+  /// Becomes one wave, ready for Group::advance() to run.
   void beginOnFiber(unsigned index);
   /// Reports the fault and leaves the wave's code for good.
   [[noreturn]] void stop(WaveFault fault, unsigned lane);

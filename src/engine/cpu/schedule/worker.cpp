@@ -172,10 +172,8 @@ void Worker::runStraightThrough() {
         Wave& wave = *only.waves[0];
         const Executable* next = nullptr;
         do {
-          for (unsigned index = 0, count = only.layout->waves.size(); index < count; ++index) {
-            wave.begin(index);
+          for (wave.begin(0, only.layout->waves.size() - 1); wave.items <= wave.lastItems; ++wave.items)
             only.executable->entry(&wave);
-          }
           if (only.observed != nullptr) ObservedLaunch::endGroup(only);
           next = worker.dispatch_->executable->load();
         } while (worker.claim(only, next->traits.suspends ? *only.executable : *next));

@@ -22,6 +22,9 @@ Values Access::emit() {
   if (access_.space == Space::Watch) return watch();
   range_ = e_.nextRange();
   if (isSummedByLane()) return summedByLane();
+  if (inst_.op == Op::Atomic && access_.space == Space::Lds && access_.atomic == ir::AtomicOp::Add &&
+      access_.bytes == 4 && e_.isInLoop(inst_) && inst_.perLane && function_[operand(ir::kAddress)].perLane)
+    return addInLds();
   if (inst_.op == Op::Atomic || inst_.polls || (isShown() && knownRuns().empty()) ||
       (access_.space == Space::Scratch && e_.request.events.has(observe::Event::ScratchAccess)))
     return throughEngine(false);
@@ -69,6 +72,9 @@ Values Access::data() {
 /// One for each lane.
 Value* Access::addresses() {
   const ir::Inst& address = function_[operand(ir::kAddress)];
+  // The usual path may need only the index, so the addresses are made here.
+  if (const auto indexed = inst_.shape == ir::kNoShape ? asIndexed() : std::nullopt)
+    return addressAt(*indexed, indexed->index);
   if (inst_.shape == ir::kNoShape || address.op != Op::Undef) return e_.lanes(operand(ir::kAddress));
   Value* leaders = b_.splat(e_.get(leaderAddress(0)));
   for (unsigned leader = 1; leader < b_.waveSize; ++leader) {
@@ -151,9 +157,13 @@ std::pair<Value*, Value*> Access::rangeFor(int64_t size) {
 
 /// `address` is a scalar or a vector.
 Value* Access::inRange(Value* address, int64_t size) {
+  if (!address->getType()->isVectorTy()) {
+    // Both bounds can then stay in memory. The sum cannot wrap if the first, signed test holds.
+    const auto [first, end] = rangeFor(0);
+    return b_.CreateAnd(b_.CreateICmpSGE(address, first), b_.CreateICmpULE(plus(address, size), end));
+  }
   const auto [first, last] = rangeFor(size);
-  return b_.CreateAnd(b_.CreateICmpSGE(address, spreadLike(address, first)),
-                      b_.CreateICmpSLE(address, spreadLike(address, last)));
+  return b_.CreateAnd(b_.CreateICmpSGE(address, b_.splat(first)), b_.CreateICmpSLE(address, b_.splat(last)));
 }
 
 /// The pointer that a scalar address stands for. `safe` gains the test that the extent around it may be touched.

@@ -59,6 +59,19 @@ class Access {
   Values byShape(ShapedAccess& shaped, bool masked);
   Values storeSparingMasks(ShapedAccess& shaped);
 
+  /// base + (index << shift). Only the index, a signed word, differs from lane to lane. It takes half the registers
+  /// that addresses do, and a gather takes twice as many lanes of it at once.
+  struct Indexed {
+    llvm::Value* base;
+    llvm::Value* index;
+    unsigned shift;
+  };
+
+  // These are in indexed_access.cpp.
+  std::optional<Indexed> asIndexed();
+  llvm::Value* addressAt(const Indexed& indexed, llvm::Value* index);
+  Values byIndex(Indexed indexed);
+
   // These are in shapeless_access.cpp.
   llvm::Value* inEveryLaneOf(llvm::Value* bits, llvm::Value* holds);
   llvm::Value* allInRange(llvm::Value* bits, llvm::Value* address, int64_t size);
@@ -76,6 +89,7 @@ class Access {
   llvm::Value* liesInLds(llvm::Value* address, uint64_t maybeSetBits, ShapedAccess::Extent extent);
   llvm::Value* orActiveLanesInLds(llvm::Value* inside);
   Values ldsByLane();
+  Values addInLds();
   [[nodiscard]] bool mayWrap(ir::Value address, unsigned depth) const;
   Values tryingRows();
 

@@ -74,6 +74,7 @@ void Emitter::emitBody(std::span<const ir::Value> body) {
   const size_t registers = 4 * b.waveSize / b.registerBytes;
   const size_t tile = b.usesPackets() ? 8 : kTileRegisters / registers;
 
+  matrices_->forgetFactors();
   PendingWork pending(function);
   std::vector<bool> reached(body.size());
   std::unordered_set<ir::Value> hoisted;
@@ -126,7 +127,7 @@ void Emitter::emitBody(std::span<const ir::Value> body) {
     const bool endsWaiting = op == Op::Service || ((op == Op::Store || op == Op::Atomic) &&
                                                    overlap(awaitedLds, Access(*this, value).placeInLds()));
     if (needsLanes && (endsWaiting || !isCrowded() || pending.size() > kMostPending)) {
-      if (isCrowded() && !b.usesPackets()) putOffLaterSteps(position);
+      if ((isCrowded() || op == Op::Service) && !b.usesPackets()) putOffLaterSteps(position);
       emitAll();
     } else if (needsLanes) {
       std::vector<ir::Value> needed;

@@ -99,7 +99,8 @@ std::string compileForHost(const ir::Function& function, const abi::Request& req
   if (request.kind == abi::RequestKind::LlvmText)
     return owned(LLVMPrintModuleToString(module.get()), LLVMDisposeMessage).get();
 
-  const SwitchedOff scheduler("enable-misched");  // It would undo the order that block_order.cpp chose.
+  const LlvmOption scheduler("enable-misched", "false");  // It would undo the order that block_order.cpp chose.
+  const LlvmOption hoisting("disable-hoisting-to-hotter-blocks", "all");  // What only rare paths need stays there.
   const std::string object = emitMachineCode(module.get(), machine.get(), LLVMObjectFile);
   return link(binary::ElfFile(asBytes(object)), function.traits);
 }

@@ -3,12 +3,13 @@
 #include <llvm-c/Types.h>
 
 #include "abi/protocol.h"
+#include "ir/core/expr.h"
 #include "translator/codegen/cpu/pieces.h"
 
 namespace gfxrun::translator {
 
 /// Whether a composite operation is better left to the host's own instruction.
-bool hasHostInstruction(const ir::Inst& inst, abi::HostIsa isa);
+bool hasHostInstruction(ir::Expr e, abi::HostIsa isa);
 
 /// Adds an abi::WaveEntry to the module, or with `pieces` an abi::PieceEntry. Per-lane values become vectors as wide as
 /// the wave.

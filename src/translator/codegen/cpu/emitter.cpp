@@ -1,5 +1,6 @@
 #include "translator/codegen/cpu/emitter.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
@@ -48,6 +49,7 @@ Emitter::Emitter(llvm::Module& module, const ir::Function& source, const abi::Re
   for (const ir::Inst& inst : source.insts) {
     if (inst.op == Op::Load && mustNotTear(inst)) polledSizes_.insert(ir::MemoryAccess::decode(inst.imm).bytes);
   }
+  matrices_ = std::make_unique<InlineProducts>(*this);
   b.SetInsertPoint(newBlock());
   lookahead_ = std::make_unique<Lookahead>(*this, llvm::cast<llvm::Instruction>(b.CreateFreeze(b.getFalse())));
 }
@@ -112,6 +114,10 @@ Value* Emitter::field(llvm::Type* type, size_t offset) {
   return load;
 }
 
+Value* Emitter::items() {
+  return itemsInLoop_ != nullptr ? itemsInLoop_ : field(b.getPtrTy(), offsetof(WaveContext, items));
+}
+
 Value* Emitter::buffer(unsigned which, size_t bytes) {
   if (buffers_.size() <= which) buffers_.resize(which + 1);
   llvm::AllocaInst*& memory = buffers_[which];
@@ -140,11 +146,29 @@ Value* Emitter::callEngine(size_t functionField, const Values& arguments, bool r
                       operands);
 }
 
+/// Each part of a conjunction gets its own branch, which fuses with its comparison. LLVM would and the flags together.
+void Emitter::branchUnless(Value* condition, llvm::BasicBlock* rare) {
+  llvm::SmallSetVector<Value*, 8> parts;
+  parts.insert(condition);
+  const llvm::BasicBlock* here = b.GetInsertBlock();
+  for (size_t index = 0; index < parts.size(); ++index) {
+    auto* both = llvm::dyn_cast<llvm::BinaryOperator>(parts[index]);
+    if (both != nullptr && both->getOpcode() == llvm::Instruction::And && both->getParent() == here) {
+      parts.insert(both->op_begin(), both->op_end());
+      continue;
+    }
+    llvm::BasicBlock* next = newBlock();
+    b.CreateCondBr(parts[index], next, rare, llvm::MDBuilder(b.getContext()).createLikelyBranchWeights());
+    b.SetInsertPoint(next);
+  }
+}
+
 Values Emitter::either(Value* condition, const std::function<Values()>& usual, const std::function<Values()>& rare) {
   if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) return known->isOne() ? usual() : rare();
   std::array<llvm::BasicBlock*, 3> blocks{};
   for (llvm::BasicBlock*& block : blocks) block = newBlock();
-  b.CreateCondBr(condition, blocks[0], blocks[1], llvm::MDBuilder(b.getContext()).createLikelyBranchWeights());
+  branchUnless(condition, blocks[1]);
+  b.CreateBr(blocks[0]);
   std::array<Values, 2> results;
   for (size_t side = 0; side < 2; ++side) {
     b.SetInsertPoint(blocks.at(side));
@@ -164,8 +188,8 @@ Values Emitter::either(Value* condition, const std::function<Values()>& usual, c
 
 Value* Emitter::emitLeaf(ir::Value value) {
   const ir::Inst& inst = function[value];
-  const auto through = [&](size_t pointerField, size_t offset) {
-    llvm::LoadInst* load = b.CreateLoad(typeOf(inst), b.offset(field(b.getPtrTy(), pointerField), offset));
+  const auto through = [&](Value* pointer, size_t offset) {
+    llvm::LoadInst* load = b.CreateLoad(typeOf(inst), b.offset(pointer, offset));
     load->setAlignment(llvm::Align(4));
     load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
     return load;
@@ -175,9 +199,11 @@ Value* Emitter::emitLeaf(ir::Value value) {
     case Op::LaneConst:
       return b.constantVector(b.waveSize, ir::bitWidth(inst.type),
                               [&](unsigned lane) { return function.constantInLane(value, lane); });
-    case Op::Input: return field(typeOf(inst), offsetof(WaveContext, inputs) + 8 * inst.imm);
-    case Op::Kernarg: return through(offsetof(WaveContext, kernargs), inst.imm);
-    case Op::LocalId: return through(offsetof(WaveContext, localIds), 4 * inst.imm * ir::kMaxWaveSize);
+    case Op::Input:
+      if (const auto place = abi::placeAmongItems(static_cast<ir::Input>(inst.imm))) return through(items(), *place);
+      return field(typeOf(inst), offsetof(WaveContext, inputs) + 8 * inst.imm);
+    case Op::Kernarg: return through(field(b.getPtrTy(), offsetof(WaveContext, kernargs)), inst.imm);
+    case Op::LocalId: return through(items(), inst.imm * sizeof(abi::WaveItems::localIds[0]));
     default: return llvm::Constant::getNullValue(typeOf(inst));
   }
 }
@@ -193,28 +219,6 @@ Value* Emitter::get(ir::Value value) {
 }
 
 Value* Emitter::lanes(ir::Value value) { return function[value].perLane ? get(value) : b.splat(get(value)); }
-
-/// Null unless `value` is a dot product of bytes, or adds one to a sum.
-Value* Emitter::emitDotChain(ir::Value value) {
-  const auto isDot = [this](ir::Value candidate) {
-    return function[candidate].op == Op::Dot4S || function[candidate].op == Op::Dot4US;
-  };
-  Value* zero = llvm::Constant::getNullValue(b.vectorOf(b.waveSize, 32));
-  DotSum sum{zero, zero};
-  ir::Value dot = value;
-  if (function[value].op == Op::Add) {
-    const unsigned side = isDot(function.operand(value, 1)) ? 1 : 0;
-    dot = function.operand(value, side);
-    const ir::Value addend = function.operand(value, 1 - side);
-    if (isDot(dot)) sum = dotSums_.contains(addend) ? dotSums_.at(addend) : DotSum{lanes(addend), zero};
-  }
-  if (!isDot(dot) || rarelyNeeded_[indexOf(value)]) return nullptr;
-  const bool bothSigned = function[dot].op == Op::Dot4S;
-  const unsigned biased = bothSigned && !function[function.operand(dot, 1)].perLane ? 1 : 0;
-  sum = dotSums_[value] =
-      addDotProduct(b, sum, bothSigned, lanes(function.operand(dot, biased)), lanes(function.operand(dot, 1 - biased)));
-  return b.CreateSub(sum.biased, sum.bias);
-}
 
 /// LLVM 22 merges a masked load into a shuffle that has the same mask, and the shuffle then reads unmasked lanes.
 Value* Emitter::forOtherLanes(ir::Value value) {
@@ -325,14 +329,16 @@ Value* Emitter::emit(ir::Value value) {
       return readLane(b.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(operands[1]), b.getFalse()));
     case Op::Permute: return firstLane(emitPermute(value));
     case Op::Service: return emitService(value);
-    case Op::Library: tuples_[value] = emitLibraryCall(value); return nullptr;
+    case Op::Library:
+      tuples_[value] = matrices_->takes(value) ? matrices_->emit(value) : emitLibraryCall(value);
+      return nullptr;
     case Op::Load:
     case Op::Store:
     case Op::Atomic: tuples_[value] = Access(*this, value).emit(); return nullptr;
     default: break;
   }
-  if (Value* sum = inst.perLane && b.isa == abi::HostIsa::Avx512Vnni ? emitDotChain(value) : nullptr) return sum;
   const bool asVectors = inst.perLane || !ir::isEvaluable(inst.op);
+  if (Value* shorter = asVectors ? emitIdiom(value) : nullptr) return firstLane(shorter);
   Values sources;
   for (const ir::Value operand : operands) sources.push_back(asVectors ? lanes(operand) : get(operand));
   Value* native = asVectors ? emitHostInstruction(b, inst.op, sources) : nullptr;
@@ -363,6 +369,25 @@ void Emitter::addIncoming(ir::Value phi, ir::Value incoming) {
     add(held.scalar, held.fromBits ? bits(incoming) : function[phi].perLane ? lanes(incoming) : get(incoming));
 }
 
+/// A short wave would spend a third of its time on being called, and on the stores that go with that.
+bool Emitter::loopsOverWaves() const {
+  constexpr size_t kLongestWave = 400;
+  return request.options == 0 && !function.traits.suspends && !function.traits.callsApart &&
+         function.insts.size() <= kLongestWave && std::ranges::count(inCycle_, true) == 0;
+}
+
+void Emitter::emitEndOfWave() {
+  if (itemsInLoop_ != nullptr) {
+    Value* next = b.offset(itemsInLoop_, sizeof(abi::WaveItems));
+    itemsInLoop_->addIncoming(next, b.GetInsertBlock());
+    llvm::BasicBlock* done = newBlock();
+    b.CreateCondBr(b.CreateICmpNE(itemsInLoop_, field(b.getPtrTy(), offsetof(WaveContext, lastItems))),
+                   itemsInLoop_->getParent(), done);
+    b.SetInsertPoint(done);
+  }
+  b.CreateRetVoid();
+}
+
 void Emitter::emitEnd(ir::BlockId id) {
   const ir::Terminator& end = function.blocks[id].end;
   for (const ir::BlockId successor : end.successors()) {
@@ -370,7 +395,7 @@ void Emitter::emitEnd(ir::BlockId id) {
     for (const ir::Value phi : function.blocks[successor].phis) addIncoming(phi, function.operand(phi, edge));
   }
   switch (end.exit) {
-    case ir::Exit::Return: b.CreateRetVoid(); break;
+    case ir::Exit::Return: emitEndOfWave(); break;
     case ir::Exit::Jump: b.CreateBr(starts_[end.targets[0]]); break;
     case ir::Exit::Branch: b.CreateCondBr(get(end.condition), starts_[end.targets[0]], starts_[end.targets[1]]); break;
     case ir::Exit::Trap:
@@ -386,6 +411,14 @@ void Emitter::emitFunction() {
     for (const ir::Value phi : block.phis) addPhi(phi, block.predecessors.size());
   }
   b.SetInsertPoint(&target_->getEntryBlock());
+  if (loopsOverWaves()) {
+    Value* place = b.offset(context(), offsetof(WaveContext, items));
+    Value* first = b.CreateLoad(b.getPtrTy(), place);
+    b.SetInsertPoint(b.CreateBr(newBlock())->getSuccessor(0));
+    itemsInLoop_ = b.CreatePHI(b.getPtrTy(), 2);
+    itemsInLoop_->addIncoming(first, &target_->getEntryBlock());
+    b.CreateStore(itemsInLoop_, place);
+  }
   b.CreateBr(starts_[0]);
   for (ir::BlockId id = 0; id < function.blocks.size(); ++id) {
     b.SetInsertPoint(starts_[id]);

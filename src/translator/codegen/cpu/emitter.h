@@ -7,6 +7,7 @@
 
 #include "abi/wave_context.h"
 #include "ir/analysis/lane_offsets.h"
+#include "translator/codegen/cpu/inline_products.h"
 #include "translator/codegen/cpu/lookahead.h"
 #include "translator/codegen/cpu/pieces.h"
 #include "translator/codegen/cpu/vectors.h"
@@ -37,6 +38,8 @@ class Emitter {
   llvm::Value* context() { return target_->getArg(0); }
   /// A field of the abi::WaveContext that stays the same while the wave runs.
   llvm::Value* field(llvm::Type* type, size_t offset);
+  /// The wave's abi::WaveItems.
+  llvm::Value* items();
   /// Aligned memory on the stack for vectors that the engine reads or writes. Each `which` has its own.
   llvm::Value* buffer(unsigned which, size_t bytes);
   /// Calls a function of the context's. A rare call goes through a stub that keeps every register, so that the code
@@ -44,9 +47,13 @@ class Emitter {
   llvm::Value* callEngine(size_t functionField, const Values& arguments, bool rare);
   /// The results of `usual` if `condition` holds, else those of `rare`.
   Values either(llvm::Value* condition, const std::function<Values()>& usual, const std::function<Values()>& rare);
+  llvm::BasicBlock* newBlock() { return llvm::BasicBlock::Create(b.getContext(), "", target_); }
   /// The number of the next access's abi::Range.
   uint8_t nextRange() { return ranges_++ % abi::kRangesPerKernel; }
 
+  /// If not, a value may be at hand although its operands are not.
+  [[nodiscard]] bool isWhole() const { return pieces_ == nullptr; }
+  [[nodiscard]] bool isUsed(ir::Value value) const { return useCounts_[indexOf(value)] != 0; }
   [[nodiscard]] bool isInLoop(const ir::Inst& inst) const { return inCycle_[inst.block]; }
   /// Whether an access of no known shape is worth the long code of a gather or a scatter.
   [[nodiscard]] bool deservesInlining(const ir::Inst& access) const {
@@ -76,10 +83,10 @@ class Emitter {
   };
 
   void findRarelyNeeded();
+  void branchUnless(llvm::Value* condition, llvm::BasicBlock* rare);
   llvm::Type* typeOf(const ir::Inst& inst);
   llvm::Value* emitLeaf(ir::Value value);
   llvm::Value* emit(ir::Value value);
-  llvm::Value* emitDotChain(ir::Value value);
   llvm::Value* forOtherLanes(ir::Value value);
   llvm::Value* emitPermute(ir::Value value);
   Values emitLibraryCall(ir::Value value);
@@ -87,9 +94,16 @@ class Emitter {
   void emitStop(uint32_t reason, const Values& serviceArguments);
   void addPhi(ir::Value phi, unsigned edges);
   void addIncoming(ir::Value phi, ir::Value incoming);
+  [[nodiscard]] bool loopsOverWaves() const;
+  void emitEndOfWave();
   void emitEnd(ir::BlockId id);
 
-  llvm::BasicBlock* newBlock() { return llvm::BasicBlock::Create(b.getContext(), "", target_); }
+  // These are in idioms.cpp. Each gives null unless the value has its form.
+  llvm::Value* emitIdiom(ir::Value value);
+  llvm::Value* emitDotChain(ir::Value value);
+  llvm::Value* emitHighProduct(ir::Value value);
+  llvm::Value* emitChoiceOfFloats(ir::Value value);
+  llvm::Value* emitInverseRoot(ir::Value value);
 
   // These are in emit_piece.cpp.
   /// Whether this stretch must fetch the value from the pieces' frame.
@@ -122,6 +136,7 @@ class Emitter {
   const Pieces* pieces_;  ///< Null for a whole function.
   uint32_t stretch_ = 0;
   llvm::Function* target_;
+  llvm::PHINode* itemsInLoop_ = nullptr;  ///< If the code runs one wave after another.
   std::vector<Held> held_;
   std::unordered_map<ir::Value, Values> tuples_;
   std::vector<uint32_t> useCounts_;
@@ -132,6 +147,7 @@ class Emitter {
   std::vector<llvm::BasicBlock*> starts_;  ///< Of each block, or of each stretch of this piece.
   std::vector<llvm::AllocaInst*> buffers_;
   std::unique_ptr<Lookahead> lookahead_;
+  std::unique_ptr<InlineProducts> matrices_;
   std::optional<ir::LaneOffsetAnalysis> hopes_;
   unsigned ranges_ = 0;
   std::vector<bool> inCycle_;

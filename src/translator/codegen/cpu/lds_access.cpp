@@ -114,6 +114,33 @@ Values Access::ldsByLane() {
   return guarded(safe, [&] { return gatherOrScatter(pointers, b_.CreateAnd(mask(), inside), 4); });
 }
 
+/// A histogram's atomic addition. No other thread sees LDS, so a whole wave's is one plain addition for each lane.
+Values Access::addInLds() {
+  Value* offsets = plus(addresses(), access_.offset);
+  const auto eachLane = [&] {
+    Value* places = e_.buffer(0, wordStride());
+    b_.CreateAlignedStore(offsets, places, llvm::Align(64));
+    const bool isUniform = !function_[operand(ir::kData)].perLane;
+    Value* words = isUniform && !e_.isUsed(value_) ? nullptr : dataInMemory();
+    for (unsigned lane = 0; lane < b_.waveSize; ++lane) {
+      // Volatile keeps LLVM from taking the lanes out of registers, which is slower.
+      const auto inLane = [&](Value* memory) {
+        return b_.CreateLoad(b_.getInt32Ty(), b_.offset(memory, 4 * lane), true);
+      };
+      Value* place = b_.CreatePtrAdd(lds(), b_.CreateZExt(inLane(places), b_.getInt64Ty()));
+      Value* amount = isUniform ? e_.get(operand(ir::kData)) : inLane(words);
+      Value* old = b_.loadUnaligned(b_.getInt32Ty(), place);
+      b_.CreateAlignedStore(b_.CreateAdd(old, amount), place, llvm::Align(1));
+      if (e_.isUsed(value_)) b_.CreateStore(old, b_.offset(words, 4 * lane));
+    }
+    llvm::Type* type = b_.vectorOf(b_.waveSize, 32);
+    if (!e_.isUsed(value_)) return Values{llvm::PoisonValue::get(type)};
+    return Values{b_.CreateAlignedLoad(type, words, llvm::Align(64))};
+  };
+  return e_.either(both(maskIsFull(), b_.CreateIsNull(b_.CreateNot(b_.ballot(fitsInLds(offsets, 4))))), eachLane,
+                   [this] { return throughEngine(false); });
+}
+
 /// Whether an address is made by choosing or masking, as an index into a ring is.
 bool Access::mayWrap(ir::Value address, unsigned depth) const {
   const ir::Inst& inst = function_[address];

@@ -1,5 +1,7 @@
 // Accesses whose lanes have addresses that are known only at run time.
 
+#include <algorithm>
+
 #include "translator/codegen/cpu/access.h"
 #include "translator/codegen/cpu/scattered_access.h"
 
@@ -46,9 +48,14 @@ Values Access::tryingLikelyShape() {
   if (shaped.extents().empty() || !(isLoad() ? shaped.isWorthLoading(true) : shaped.storesBetterThanScatter(masked)))
     return withoutShape();
 
-  Value* all = addresses();
+  std::optional<Indexed> indexed = asIndexed();
+  if (indexed &&
+      std::ranges::any_of(likely.distance, [&](int64_t bytes) { return bytes % (1 << indexed->shift) != 0; }))
+    indexed.reset();
+  const unsigned shift = indexed ? indexed->shift : 0;
+  Value* all = indexed ? indexed->index : addresses();
   Value* starts = b_.CreateSub(all, b_.constantVector(b_.waveSize, all->getType()->getScalarSizeInBits(),
-                                                      [&](unsigned lane) { return likely.distance[lane]; }));
+                                                      [&](unsigned lane) { return likely.distance[lane] >> shift; }));
   Value* expected = nullptr;
   Value* safe = b_.getTrue();
   ShapedAccess::Pointers pointers;
@@ -57,6 +64,12 @@ Values Access::tryingLikelyShape() {
     Value* members =
         b_.constantVector(b_.waveSize, 1, [&, first = leader](unsigned lane) { return likely.leader[lane] == first; });
     expected = expected == nullptr ? b_.splat(start) : b_.CreateSelect(members, b_.splat(start), expected);
+    if (indexed) {
+      // No index of the class may wrap around.
+      Value* lowest = plus(b_.CreateSExt(start, b_.getInt64Ty()), (extent.first >> shift) - INT32_MIN);
+      safe = both(safe, b_.CreateICmpULE(lowest, b_.getInt64(UINT32_MAX - ((extent.end - 1 - extent.first) >> shift))));
+      start = addressAt(*indexed, start);
+    }
     pointers[leader] = locateInMemory(start, extent, safe);
   }
   const auto whole = [&] {
@@ -69,6 +82,7 @@ Values Access::tryingLikelyShape() {
 
 Values Access::byLane() {
   if (access_.space == Space::Lds) return ldsByLane();
+  if (const auto indexed = asIndexed()) return byIndex(*indexed);
   const int64_t size = 4 * access_.words();
   Value* address = addresses();
   Value* active = maskBits();

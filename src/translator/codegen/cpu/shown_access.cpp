@@ -173,9 +173,7 @@ Values Access::logLds() {
     set(offsetof(Entry, what), b_.getInt32(access_.offset));
     set(offsetof(Entry, pc), b_.getInt32(inst_.pc));
     set(offsetof(Entry, size), b_.getInt32(size));
-    set(offsetof(Entry, wave),
-        b_.CreateLoad(b_.getInt32Ty(), b_.offset(e_.context(), offsetof(WaveContext, inputs) +
-                                                                   8 * static_cast<size_t>(ir::Input::WaveIndex))));
+    set(offsetof(Entry, wave), b_.CreateLoad(b_.getInt32Ty(), b_.offset(e_.items(), offsetof(abi::WaveItems, index))));
     for (unsigned word = 0; word < count; ++word) {
       b_.CreateAlignedStore(e_.lanes(operand(ir::kData + word)), b_.offset(entry, sizeof(Entry) + word * wordStride()),
                             llvm::Align(64));

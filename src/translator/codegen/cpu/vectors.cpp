@@ -18,6 +18,10 @@ namespace intrinsic = llvm::Intrinsic;
 
 constexpr unsigned kCurrentRounding = 4;
 
+bool isCompositeOfAvx512(Op op) {
+  return op == Op::Ldexp || op == Op::FmaToOdd || op == Op::FrexpMantissa || op == Op::FrexpExponent;
+}
+
 std::vector<int> sequence(unsigned first, unsigned count) {
   std::vector<int> indices(count);
   std::iota(indices.begin(), indices.end(), first);
@@ -62,6 +66,22 @@ Value* permuteBytes(VectorBuilder& b, Value* lower, Value* upper, Value* selecto
                          lower->getType());
 }
 
+Value* frexp(VectorBuilder& b, Op op, Value* x) {
+  constexpr unsigned kNanZeroOrInfinity = 0x9f;
+  constexpr unsigned kFromHalfToOne = 2;
+  llvm::Type* type = x->getType();
+  Value* isSpecial =
+      call(b, intrinsic::x86_avx512_fpclass_ps_512, type->getWithNewBitWidth(1), {x, b.getInt32(kNanZeroOrInfinity)});
+  if (op == Op::FrexpMantissa) {
+    return call(b, intrinsic::x86_avx512_mask_getmant_ps_512, type,
+                {x, b.getInt32(kFromHalfToOne), x, b.CreateNot(isSpecial), b.getInt32(kCurrentRounding)});
+  }
+  Value* exponent = call(b, intrinsic::x86_avx512_mask_getexp_ps_512, type->getWithNewType(b.getFloatTy()),
+                         {x, llvm::ConstantFP::get(type->getWithNewType(b.getFloatTy()), -1), b.CreateNot(isSpecial),
+                          b.getInt32(kCurrentRounding)});
+  return b.CreateAdd(b.CreateFPToSI(exponent, type), llvm::ConstantInt::get(type, 1));
+}
+
 Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
   Value* x = operands[0];
   llvm::Type* type = x->getType();
@@ -94,6 +114,8 @@ Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
       Value* isDenormal = b.CreateIsNull(b.CreateAnd(each, b.CreateBitCast(operands[1], halves)));
       return b.CreateBitCast(b.CreateSelect(isDenormal, b.CreateAnd(each, ir::kHalf.signBit()), each), type);
     }
+    case Op::FrexpMantissa:
+    case Op::FrexpExponent: return frexp(b, op, x);
     case Op::PermuteBytes: return permuteBytes(b, x, operands[1], operands[2]);
     default: return dot4(b, op, x, operands[1]);
   }
@@ -129,12 +151,14 @@ void VectorBuilder::pin(Value* vector) {
                part);
 }
 
+Value* VectorBuilder::throughRegister(Value* value, const char* constraints) {
+  auto* signature = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
+  return CreateCall(llvm::InlineAsm::get(signature, "", constraints, false), value);
+}
+
 Value* VectorBuilder::opaque(Value* vector) {
   Values parts = split(vector);
-  for (Value*& part : parts) {
-    auto* signature = llvm::FunctionType::get(part->getType(), {part->getType()}, false);
-    part = CreateCall(llvm::InlineAsm::get(signature, "", "=v,0", false), part);
-  }
+  for (Value*& part : parts) part = throughRegister(part, "=v,0");
   return join(parts);
 }
 
@@ -169,15 +193,16 @@ Value* VectorBuilder::bitsOfSigns(const Values& signs) {
   return bits;
 }
 
-bool hasHostInstruction(const ir::Inst& inst, abi::HostIsa isa) {
-  if (inst.op == Op::FlushHalves) return true;
-  return (inst.op == Op::Ldexp || inst.op == Op::FmaToOdd) && inst.type == ir::Type::B32 && isa >= abi::HostIsa::Avx512;
+bool hasHostInstruction(ir::Expr e, abi::HostIsa isa) {
+  if (e.op() == Op::FlushHalves) return true;
+  return (isCompositeOfAvx512(e.op()) || (e.op() == Op::RoughRsqrt && e.perLane())) && !e[0].isWide() &&
+         isa >= abi::HostIsa::Avx512;
 }
 
 Value* emitHostInstruction(VectorBuilder& b, Op op, std::span<Value* const> operands) {
   const bool everywhere =
       op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US || op == Op::PermuteBytes || op == Op::FlushHalves;
-  const bool withAvx512 = op == Op::FMin || op == Op::FMax || op == Op::Ldexp || op == Op::FmaToOdd;
+  const bool withAvx512 = op == Op::FMin || op == Op::FMax || isCompositeOfAvx512(op);
   if (!everywhere && (!withAvx512 || !b.hasAvx512())) return nullptr;
   std::vector<Values> registers;
   for (Value* operand : operands) {

@@ -61,8 +61,11 @@ class VectorBuilder : public llvm::IRBuilder<> {
   void pin(llvm::Value* vector);
   /// The same vector, of whose making LLVM then knows nothing.
   llvm::Value* opaque(llvm::Value* vector);
+  llvm::Value* opaqueScalar(llvm::Value* scalar) { return throughRegister(scalar, "=r,0"); }
 
  private:
+  llvm::Value* throughRegister(llvm::Value* value, const char* constraints);
+
   std::unordered_map<llvm::Value*, Values> parts_;  ///< Of the vectors that join() made.
 };
 

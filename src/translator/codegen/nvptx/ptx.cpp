@@ -145,7 +145,7 @@ abi::PtxKernel compile(ir::Function function, abi::PtxOptions options) {
   isolatePredicatePhis(*entry);
   // ptxas 13.0 may move an instruction past a later assignment to a register that it reads, as from before a loop to
   // after it. So LLVM must not merge a phi's register with those of its values.
-  const SwitchedOff coalescer("join-liveintervals");
+  const LlvmOption coalescer("join-liveintervals", "false");
   kernel.text = emitMachineCode(llvm::wrap(&module), machine.get(), LLVMAssemblyFile);
   return kernel;
 }
