@@ -145,7 +145,11 @@ Expr foldFlush(Expr a) {
     case Op::Flush:
     case Op::F32FromS32:
     case Op::F32FromU32:
-    case Op::F32FromF16: return a;
+    case Op::F32FromF16:
+    case Op::RoughSqrt:
+    case Op::RoughRsqrt:
+    case Op::Exp2:
+    case Op::Log2: return a;
     case Op::FAdd:
     case Op::FSub:
     case Op::FMul:

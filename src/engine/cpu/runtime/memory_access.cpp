@@ -62,6 +62,10 @@ class Accessor {
     if constexpr (Kind == Op::Load && Bytes == 4) {
       if (site_.polls) return poll(mask, wide);
     }
+    if (Kind == Op::Atomic && access_.space == Space::Global) {
+      // A locked instruction waits for its cache line alone, so all the lines are asked for first.
+      eachLane(mask, [&](unsigned lane) { asm volatile("prefetchw (%0)" ::"r"(wide[lane] + offset)); });
+    }
     switch (access_.space) {
       case Space::Global: return eachLane(mask, [&](unsigned lane) { global(lane, wide[lane] + offset, words_); });
       case Space::Flat: return eachLane(mask, [&](unsigned lane) { flat(lane, wide[lane] + offset); });

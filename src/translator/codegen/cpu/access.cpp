@@ -45,6 +45,7 @@ Values Access::emit() {
     if (!isLoad() && shaped.storesBetterThanScatter(masked)) return byShape(shaped, masked);
   }
   if (inst_.shape != ir::kNoShape) return withoutShape();
+  if (const auto table = asSmallTable()) return fromSmallTable(*table);
   if (access_.space != Space::Lds) return tryingLikelyShape();
   return access_.bytes == 4 && e_.isInLoop(inst_) ? tryingRows() : withoutShape();
 }

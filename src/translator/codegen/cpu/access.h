@@ -65,12 +65,16 @@ class Access {
     llvm::Value* base;
     llvm::Value* index;
     unsigned shift;
+    uint32_t maybeSetBits = UINT32_MAX;  ///< Of the index.
   };
 
   // These are in indexed_access.cpp.
   std::optional<Indexed> asIndexed();
   llvm::Value* addressAt(const Indexed& indexed, llvm::Value* index);
   Values byIndex(Indexed indexed);
+  std::optional<Indexed> asIndexedLds();
+  std::optional<Indexed> asSmallTable();
+  Values fromSmallTable(const Indexed& table);
 
   // These are in shapeless_access.cpp.
   llvm::Value* inEveryLaneOf(llvm::Value* bits, llvm::Value* holds);

@@ -236,10 +236,7 @@ Value* Emitter::emitPermute(ir::Value value) {
       indices[lane] = static_cast<int>(function.constantInLane(from, lane) % b.waveSize);
     return b.CreateShuffleVector(source, indices);
   }
-  Value* memory = buffer(0, 4 * b.waveSize);
-  b.CreateAlignedStore(source, memory, llvm::Align(64));
-  return b.CreateMaskedGather(
-      source->getType(), b.CreateGEP(b.getInt32Ty(), memory, b.CreateAnd(lanes(from), b.waveSize - 1)), llvm::Align(4));
+  return lookUp(b, b.split(source), lanes(from));
 }
 
 Values Emitter::emitLibraryCall(ir::Value value) {

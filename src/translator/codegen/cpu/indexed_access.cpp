@@ -1,5 +1,7 @@
 // Accesses to an element of an array whose address is uniform, as most of those without a shape are.
 
+#include <bit>
+
 #include "translator/codegen/cpu/access.h"
 
 namespace gfxrun::translator {
@@ -19,7 +21,8 @@ std::optional<Access::Indexed> Access::asIndexed() {
     const auto operands = function_.operands(rest);
     if (op == Op::ZeroExtend || op == Op::SignExtend) {
       indexed.index = e_.lanes(operands[0]);
-      if (op == Op::SignExtend || function_[operands[0]].maybeSetBits <= INT32_MAX) return indexed;
+      indexed.maybeSetBits = function_[operands[0]].maybeSetBits;
+      if (op == Op::SignExtend || indexed.maybeSetBits <= INT32_MAX) return indexed;
       // An unsigned index becomes a signed one that counts from the middle.
       indexed.index = b_.CreateXor(indexed.index, uint32_t{1} << 31);
       addToBase(b_.getInt64(uint64_t{1} << 31));
@@ -63,6 +66,47 @@ Values Access::byIndex(Indexed indexed) {
     llvm::Type* element = llvm::ArrayType::get(b_.getInt8Ty(), uint64_t{1} << indexed.shift);
     return gatherOrScatter(b_.CreateGEP(element, b_.CreateIntToPtr(base, b_.getPtrTy()), indexed.index), mask(), 4);
   });
+}
+
+/// In LDS the base is a word.
+std::optional<Access::Indexed> Access::asIndexedLds() {
+  ir::Value index = operand(ir::kAddress);
+  Value* base = b_.getInt32(0);
+  if (const auto terms = function_.operands(index);
+      e_.isWhole() && function_[index].op == Op::Add && function_[terms[0]].perLane != function_[terms[1]].perLane) {
+    const unsigned side = function_[terms[0]].perLane ? 0 : 1;
+    base = e_.get(terms[1 - side]);
+    index = terms[side];
+  }
+  return Indexed{base, e_.lanes(index), 0, static_cast<uint32_t>(function_[index].maybeSetBits)};
+}
+
+/// A table that a few bits of the index span, as in a CRC or a quantised model, is loaded whole and read by shuffles.
+std::optional<Access::Indexed> Access::asSmallTable() {
+  const uint64_t mostBytes = b_.hasAvx512() ? 1024 : 128;
+  if (!isLoad() || access_.bytes > 4 || !e_.deservesInlining(inst_) || e_.likelyShapeOf(value_)) return std::nullopt;
+  const std::optional<Indexed> table = access_.space == ir::Space::Lds ? asIndexedLds() : asIndexed();
+  const uint64_t offsets = table ? uint64_t{table->maybeSetBits} << table->shift : mostBytes;
+  return offsets < mostBytes && offsets % access_.bytes == 0 ? table : std::nullopt;
+}
+
+Values Access::fromSmallTable(const Indexed& table) {
+  const auto bytes = static_cast<int64_t>(
+      std::bit_ceil(std::max<uint64_t>((uint64_t{table.maybeSetBits} << table.shift) + 1, b_.registerBytes)));
+  Value* safe = b_.getTrue();
+  Value* start = access_.space == ir::Space::Lds ? locateInLds(table.base, ~uint64_t{0})
+                                                 : locateInMemory(table.base, {0, bytes}, safe);
+  const auto shuffled = [&] {
+    Values registers;
+    for (int64_t byte = 0; byte < bytes; byte += b_.registerBytes)
+      registers.push_back(b_.loadUnaligned(b_.vectorOf(b_.registerBytes / 4, 32), b_.offset(start, byte)));
+    Value* offsets = b_.CreateShl(table.index, table.shift);
+    Value* words = lookUp(b_, registers, b_.CreateLShr(offsets, 2));
+    if (access_.bytes == 4) return Values{words};
+    Value* part = b_.CreateLShr(words, b_.CreateShl(b_.CreateAnd(offsets, 3), 3));
+    return Values{b_.CreateAnd(part, (1U << 8 * access_.bytes) - 1)};
+  };
+  return e_.either(safe, shuffled, [this] { return withoutShape(); });
 }
 
 }  // namespace gfxrun::translator

@@ -27,15 +27,18 @@ Values gatherOrScatter(VectorBuilder& b, const ScatteredAccess& access) {
     Value* places = b.offset(access.pointers, word * access.stride);
     const bool pair = wordsAt(access, word) == 2;
     if (!access.stored.empty()) {
-      b.CreateMaskedScatter(pair ? joinWords(b, access.stored[word], access.stored[word + 1]) : access.stored[word],
-                            places, llvm::Align(1), access.active);
+      b.CreateMaskedScatter(pair ? b.pairs(access.stored[word], access.stored[word + 1]) : access.stored[word], places,
+                            llvm::Align(1), access.active);
       continue;
     }
     llvm::Type* gathered = pair ? b.vectorOf(b.waveSize, 64) : type;
     Value* value =
         b.CreateMaskedGather(gathered, places, llvm::Align(1), access.active, llvm::Constant::getNullValue(gathered));
-    loaded.push_back(access.bytes < 4 ? b.CreateAnd(value, (1U << 8 * access.bytes) - 1) : b.CreateTrunc(value, type));
-    if (pair) loaded.push_back(b.CreateTrunc(b.CreateLShr(value, 32), type));
+    if (pair) {
+      loaded.insert(loaded.end(), {b.halves(value, 0), b.halves(value, 1)});
+    } else {
+      loaded.push_back(access.bytes < 4 ? b.CreateAnd(value, (1U << 8 * access.bytes) - 1) : value);
+    }
   }
   return loaded;
 }

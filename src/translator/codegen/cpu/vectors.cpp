@@ -1,5 +1,6 @@
 #include "translator/codegen/cpu/vectors.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
@@ -82,6 +83,19 @@ Value* frexp(VectorBuilder& b, Op op, Value* x) {
   return b.CreateAdd(b.CreateFPToSI(exponent, type), llvm::ConstantInt::get(type, 1));
 }
 
+Value* lookUpRegister(VectorBuilder& b, std::span<Value* const> table, Value* indices) {
+  llvm::Type* type = indices->getType();
+  if (table.size() == 1)
+    return call(b, b.hasAvx512() ? intrinsic::x86_avx512_permvar_si_512 : intrinsic::x86_avx2_permd, type,
+                {table[0], indices});
+  if (table.size() == 2 && b.hasAvx512())
+    return call(b, intrinsic::x86_avx512_vpermi2var_d_512, type, {table[0], indices, table[1]});
+  const size_t half = table.size() / 2;
+  Value* inFirst = b.CreateIsNull(b.CreateAnd(indices, half * b.registerBytes / 4));
+  Value* first = lookUpRegister(b, table.first(half), indices);
+  return b.CreateSelect(inFirst, first, lookUpRegister(b, table.subspan(half), indices));
+}
+
 Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
   Value* x = operands[0];
   llvm::Type* type = x->getType();
@@ -116,6 +130,15 @@ Value* emitOnRegisters(VectorBuilder& b, Op op, const Values& operands) {
     }
     case Op::FrexpMantissa:
     case Op::FrexpExponent: return frexp(b, op, x);
+    case Op::S32FromFloat: {
+      // The conversion gives the least integer for all that does not fit.
+      Value* real = b.CreateBitCast(x, type->getWithNewType(b.getFloatTy()));
+      Value* converted =
+          call(b, intrinsic::x86_avx512_mask_cvttps2dq_512, type,
+               {x, llvm::Constant::getNullValue(type), b.CreateFCmpORD(real, real), b.getInt32(kCurrentRounding)});
+      return b.CreateSelect(b.CreateFCmpOGE(real, llvm::ConstantFP::get(real->getType(), 0x1p31)),
+                            llvm::ConstantInt::get(type, INT32_MAX), converted);
+    }
     case Op::PermuteBytes: return permuteBytes(b, x, operands[1], operands[2]);
     default: return dot4(b, op, x, operands[1]);
   }
@@ -143,6 +166,15 @@ Value* VectorBuilder::join(Values parts) {
   }
   parts_[parts[0]] = registers;
   return parts[0];
+}
+
+Value* VectorBuilder::halves(Value* wide, unsigned which) {
+  return CreateShuffleVector(CreateBitCast(wide, vectorOf(2 * waveSize, 32)),
+                             llvm::createStrideMask(which, 2, waveSize));
+}
+
+Value* VectorBuilder::pairs(Value* low, Value* high) {
+  return CreateBitCast(CreateShuffleVector(low, high, llvm::createInterleaveMask(waveSize, 2)), vectorOf(waveSize, 64));
 }
 
 void VectorBuilder::pin(Value* vector) {
@@ -200,9 +232,12 @@ bool hasHostInstruction(ir::Expr e, abi::HostIsa isa) {
 }
 
 Value* emitHostInstruction(VectorBuilder& b, Op op, std::span<Value* const> operands) {
+  if (b.hasAvx512() && (op == Op::Low || op == Op::High)) return b.halves(operands[0], op == Op::High ? 1 : 0);
+  if (b.hasAvx512() && op == Op::Pack) return b.pairs(operands[0], operands[1]);
   const bool everywhere =
       op == Op::Dot4S || op == Op::Dot4U || op == Op::Dot4US || op == Op::PermuteBytes || op == Op::FlushHalves;
-  const bool withAvx512 = op == Op::FMin || op == Op::FMax || isCompositeOfAvx512(op);
+  const bool withAvx512 = op == Op::FMin || op == Op::FMax || isCompositeOfAvx512(op) ||
+                          (op == Op::S32FromFloat && operands[0]->getType()->getScalarSizeInBits() == 32);
   if (!everywhere && (!withAvx512 || !b.hasAvx512())) return nullptr;
   std::vector<Values> registers;
   for (Value* operand : operands) {
@@ -213,6 +248,12 @@ Value* emitHostInstruction(VectorBuilder& b, Op op, std::span<Value* const> oper
   Values results;
   for (const Values& parts : registers) results.push_back(emitOnRegisters(b, op, parts));
   return b.join(results);
+}
+
+Value* lookUp(VectorBuilder& b, const Values& table, Value* indices) {
+  Values parts = b.split(indices);
+  for (Value*& part : parts) part = lookUpRegister(b, table, part);
+  return b.join(parts);
 }
 
 DotSum addDotProduct(VectorBuilder& b, const DotSum& sum, bool firstIsSigned, Value* x, Value* y) {

@@ -57,6 +57,10 @@ class VectorBuilder : public llvm::IRBuilder<> {
   /// A vector as host registers or packets, and back.
   Values split(llvm::Value* vector);
   llvm::Value* join(Values parts);
+  /// The low (0) or the high (1) word of each lane, and back. One shuffle fills a register, where LLVM's own narrowing
+  /// and widening take five.
+  llvm::Value* halves(llvm::Value* wide, unsigned which);
+  llvm::Value* pairs(llvm::Value* low, llvm::Value* high);
   /// Has the vector computed here. LLVM would otherwise move the work down to the block that uses it.
   void pin(llvm::Value* vector);
   /// The same vector, of whose making LLVM then knows nothing.
@@ -68,6 +72,9 @@ class VectorBuilder : public llvm::IRBuilder<> {
 
   std::unordered_map<llvm::Value*, Values> parts_;  ///< Of the vectors that join() made.
 };
+
+/// For each lane, the word at its index in a table, which is a power of two of host registers. Indices wrap around.
+llvm::Value* lookUp(VectorBuilder& b, const Values& table, llvm::Value* indices);
 
 /// VNNI multiplies unsigned by signed bytes, so a signed factor has 128 added, and the sum is `biased - bias`. Kept
 /// apart along a chain of products, the bias depends on one factor only, and is shared by every chain with that factor.
