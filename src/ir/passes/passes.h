@@ -17,6 +17,8 @@ void specialize(Function& function, const Variant& variant);
 void findLaneShapes(Function& function);
 /// Spares loops the stepping of per-lane addresses that have shapes.
 void dropIdleInductions(Function& function);
+/// Joins the loads with which each lane reads neighbouring words of its own row in LDS.
+void joinLdsRows(Function& function);
 
 /// Emits each instruction again, in order, which folds it and merges it with its equals. `rewrite` may give another
 /// value for an instruction, whose operands are by then up to date; instructions that it emits come in its place.

@@ -88,6 +88,7 @@ constexpr auto kSteps = std::to_array<Step>({
     {kHostCode, ChainMatrixProducts, once<chainMatrixProducts>},
     {kHostCode, FindLaneShapes,      once<findLaneShapes>},
     {kHostCode, FindLaneShapes,      once<dropIdleInductions>},
+    {kHostCode, FindLaneShapes,      once<joinLdsRows>},
 
     // Says where a wave gives way to others.
     {kCpu,      kRequired,           once<orderFloatSums>},
