@@ -53,6 +53,7 @@ class Accesses:
     def __init__(self, rng: random.Random, frame: Frame, portable: bool) -> None:
         self.rng, self.frame, self.portable = rng, frame, portable
         self.phase = self.new_phase()
+        self.only_spills = rng.random() < 0.3
 
     def new_phase(self) -> Phase:
         rng, size = self.rng, self.frame.whole_lds_bytes
@@ -81,7 +82,7 @@ class Accesses:
             self.phase = self.new_phase()
         shared = {"read": self.load_shared, "own": self.use_own_slot, "atomic": self.combine}[self.phase.kind]
         makers = [shared, self.load_from_table, self.use_scratch, self.count, self.step]
-        return self.rng.choices(makers, [8, 4, 1, 0.5, 2])[0]()
+        return self.rng.choices(makers, [8, 4, 5 if self.only_spills else 1, 0.5, 2])[0]()
 
     def data(self, size: int) -> str:
         first = self.rng.choice(VECTORS[:-3:2])
@@ -117,19 +118,20 @@ class Accesses:
         limit = self.rng.choice([size, 0, 130, 256, 600, 1001])
         return f"s_mov_b64 s[4:5], {base}; s_mov_b32 s6, {limit}; s_mov_b32 s7, {flags}; s_mov_b32 s9, 0"
 
-    def wide_address(self, base: int) -> str:
-        """Into v[16:17]: a scalar base plus v16, extended with its sign."""
+    def wide_address(self, base: int, shift: int = 0) -> str:
+        """Into v[16:17]: a scalar base plus v16, extended with its sign, and without so many of its low bits."""
         return (
-            f"v_ashrrev_i32 v17, 31, v16; v_mov_b32 v18, s{base + 1}; v_add_co_u32 v16, $vcc, s{base}, v16; "
+            f"v_ashrrev_i32 v16, {shift}, v16; v_ashrrev_i32 v17, 31, v16; v_lshlrev_b64 v[16:17], {shift}, v[16:17]; "
+            f"v_mov_b32 v18, s{base + 1}; v_add_co_u32 v16, $vcc, s{base}, v16; "
             + self.frame.add_carry("v17", "v18", "v17")
         )
 
     def load_from_table(self) -> str:
         rng, (size, _, name, _) = self.rng, self.rng.choice(SIZES)
         offset, saved = f"offset:{rng.choice([0, 0, 4, 48])}", self.frame.mask(38)
-        within = f"v_and_b32 v16, {TABLE_BYTES - 1}, v16"
+        within = f"v_and_b32 v16, {rng.choice([60, 255, 1020, *[TABLE_BYTES - 1] * 7])}, v16"
         plain = self.loaded(f"global_load_{name} $d, v16, {TABLE} {offset}", size)
-        wide = f"{self.wide_address(10)}; " + self.loaded(
+        wide = f"{self.wide_address(10, rng.randrange(5))}; " + self.loaded(
             f"{rng.choice(['global', 'flat'])}_load_{name} $d, v[16:17]$off {offset}", size
         )
         wide = wide.replace("$off", ", off" if "global_" in wide else "")
@@ -149,12 +151,24 @@ class Accesses:
         if rng.random() < 0.15:
             load = self.loaded(f"global_load_{name} $d, v16, {WORK}", size)
             return f"{self.index(size)}; v_and_b32 v16, {WORK_BYTES // 2 - 1}, v16; {load}"
-        limit = 2047 if self.portable else rng.choice([511, 2047, 0xFFFF, -1, -1])
+        if rng.random() < 0.15 and not self.portable:
+            return self.load_row()
+        limit = 2047 if self.portable else rng.choice([63, 511, 2047, 0xFFFF, -1, -1])
         aligned = limit & -(1 << (size - 1).bit_length()) if self.portable else limit
         load = self.loaded(f"ds_read_{lds_name} $d, v16 offset:{rng.choice([0, 0, 16, 1008])}", size)
         if rng.random() < 0.15 and size == 4:
             load = self.loaded(f"ds_read2{rng.choice(['', 'st64'])}_b32 $d, v16 offset0:1 offset1:2", 8)
         return f"{self.index(size)}; v_and_b32 v16, {aligned}, v16; {load}"
+
+    def load_row(self) -> str:
+        """Each lane reads a few words of its own row of a tile."""
+        rng = self.rng
+        steps = [f"s_bfe_i32 s8, {COMMON}, {9 << 16}; v_mad_u32_u24 v16, {ID}, {rng.choice([28, 36, 60])}, s8"]
+        for _ in range(rng.randint(1, 5)):
+            size = rng.choice([4, 4, 8])
+            steps.append(f"v_add3_u32 v17, v16, {rng.choice([0, 0, 4, -8, 1])}, 0")
+            steps.append(self.loaded(f"ds_read_b{8 * size} $d, v17 offset:{4 * rng.randrange(6)}", size))
+        return "; ".join(steps)
 
     def use_own_slot(self) -> str:
         rng, phase = self.rng, self.phase
@@ -209,6 +223,9 @@ class Accesses:
         limit &= -4 if self.portable else rng.choice([-1, -4, -4])
         source = rng.choice([f"v{rng.choice(VECTORS)}", f"s{rng.choice(SCALARS)}", str(rng.randrange(80))])
         address = f"v_mov_b32 v16, {source}; v_and_b32 v16, {limit}, v16"
+        if self.only_spills:
+            size, _, load_name, store_name = rng.choice(SIZES[2:])
+            address = f"v_mov_b32 v16, {4 * rng.randrange(4)}"
         if stores:
             return f"{address}; scratch_store_{store_name} v16, {self.data(size)}, off offset:8; s_waitcnt 0"
         return f"{address}; " + self.loaded(f"scratch_load_{load_name} $d, v16, off offset:8", size)

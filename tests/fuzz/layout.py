@@ -128,8 +128,8 @@ class Frame:
             steps += [self.each_lds_word(self.whole_lds_bytes, fill), self.barrier]
         if uses_scratch:
             steps += [
-                "s_mov_b32 s8, 0; 1:; v_mul_lo_u32 v17, v3, s8; scratch_store_dword off, v17, s8",
-                f"s_add_u32 s8, s8, 4; s_cmp_lt_u32 s8, {SCRATCH_BYTES}; s_cbranch_scc1 1b",
+                f"s_mov_b32 s8, {byte}; v_mul_lo_u32 v17, v3, s8; scratch_store_dword off, v17, s8"
+                for byte in range(0, SCRATCH_BYTES, 4)
             ]
         return "\n".join([*steps, "s_mov_b32 s9, 0; s_cmp_lt_u32 s20, s21; v_cmp_lt_u32 $vcc, v2, v3"])
 

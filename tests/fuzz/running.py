@@ -12,8 +12,8 @@ from formats import named
 from machine import BUILD, Target
 
 OPTIONAL_PASSES = (
-    *("simplify", "specialize", "foldPhiCycles", "joinWidePhis", "convertMaskPhis", "simplifyMasks"),
-    *("dropInactiveLanes", "chainMatrixProducts", "findLaneShapes"),
+    *("simplify", "specialize", "foldPhiCycles", "promoteScratch", "joinWidePhis", "convertMaskPhis"),
+    *("simplifyMasks", "dropInactiveLanes", "chainMatrixProducts", "findLaneShapes"),
 )
 CAN_COMPILE = "avx2" in Path("/proc/cpuinfo").read_text().split()
 

@@ -32,6 +32,7 @@ COMPUTE_BOUND = ("tiled_gemm", "all_pairs", "mandelbrot")
 MAX_MEAN_LOGIT_ERROR = 5e-3
 OPTIONAL_PASSES = (
     "specialize",
+    "promoteScratch",
     "joinWidePhis",
     "convertMaskPhis",
     "simplifyMasks",

@@ -35,6 +35,9 @@ void inferUniformity(Function& function);
 /// Replaces each phi that only one leaf can reach, through however many other phis.
 void foldPhiCycles(Function& function);
 
+/// Turns the words of scratch into values, if all its accesses are to constant places. Returns whether they are.
+bool promoteScratch(Function& function);
+
 /// Makes one phi of the two halves of a 64-bit value. Returns whether it found any.
 bool joinWidePhis(Function& function);
 /// Lets a mask cross blocks as a mask, not as the bits of a scalar register.

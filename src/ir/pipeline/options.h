@@ -22,6 +22,7 @@ enum class OptionalPass : uint8_t {
   Simplify,
   Specialize,
   FoldPhiCycles,
+  PromoteScratch,
   JoinWidePhis,
   ConvertMaskPhis,
   SimplifyMasks,
@@ -31,9 +32,9 @@ enum class OptionalPass : uint8_t {
 };
 
 /// As GFXRUN_WITHOUT_PASS spells them, in the same order.
-inline constexpr auto kOptionalPassNames =
-    std::to_array<std::string_view>({"simplify", "specialize", "foldPhiCycles", "joinWidePhis", "convertMaskPhis",
-                                     "simplifyMasks", "dropInactiveLanes", "chainMatrixProducts", "findLaneShapes"});
+inline constexpr auto kOptionalPassNames = std::to_array<std::string_view>(
+    {"simplify", "specialize", "foldPhiCycles", "promoteScratch", "joinWidePhis", "convertMaskPhis", "simplifyMasks",
+     "dropInactiveLanes", "chainMatrixProducts", "findLaneShapes"});
 
 class PassSet {
  public:

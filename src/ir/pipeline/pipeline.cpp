@@ -49,6 +49,11 @@ void specializeForVariant(Function& function, const Options& options) {
   if (!options.leftOut.has(Simplify)) simplify(function);
 }
 
+/// A tool may want to see the accesses.
+void promoteUnlessWatched(Function& function, const Options& options) {
+  if (!options.instrument) repeated<promoteScratch, 1>(function, options);
+}
+
 /// In wave64 a mask lies in two registers, so its halves must be joined before it can be seen as a mask.
 void joinHalvesOfMasks(Function& function, const Options& options) {
   if (function.waveSize() == 64) repeated<joinWidePhis, 4>(function, options);
@@ -70,7 +75,8 @@ constexpr auto kSteps = std::to_array<Step>({
     {kPtx,      FoldPhiCycles,       once<foldPhiCycles>},
     {kPtx,      Simplify,            once<simplify>},
 
-    // Puts back together what the guest's registers and its EXEC mask took apart.
+    // Puts back together what the guest's registers, its spills and its EXEC mask took apart.
+    {kAll,      PromoteScratch,      promoteUnlessWatched},
     {kAll,      JoinWidePhis,        joinHalvesOfMasks},
     {kAll,      ConvertMaskPhis,     repeated<convertMaskPhis, 2>},
     {kAll,      SimplifyMasks,       once<simplifyMasks>},

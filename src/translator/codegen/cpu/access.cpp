@@ -47,7 +47,11 @@ Values Access::emit() {
   if (inst_.shape != ir::kNoShape) return withoutShape();
   if (const auto table = asSmallTable()) return fromSmallTable(*table);
   if (access_.space != Space::Lds) return tryingLikelyShape();
-  return access_.bytes == 4 && e_.isInLoop(inst_) ? tryingRows() : withoutShape();
+  if (!e_.isInLoop(inst_)) return withoutShape();
+  const std::optional<ir::Shape> likely = e_.likelyShapeOf(value_);
+  const bool mayBeRows =
+      access_.bytes == 4 && (!likely || ShapedAccess(b_, *likely, access_, possibleLanes()).isOneRow());
+  return mayBeRows ? tryingRows() : likely ? tryingLikelyShape() : withoutShape();
 }
 
 uint64_t Access::possibleLanes() const {
@@ -169,9 +173,11 @@ Value* Access::inRange(Value* address, int64_t size) {
 
 /// The pointer that a scalar address stands for. `safe` gains the test that the extent around it may be touched.
 Value* Access::locate(ir::Value scalar, ShapedAccess::Extent extent, Value*& safe) {
-  Value* address = e_.get(scalar);
+  return locateAt(e_.get(scalar), function_[scalar].maybeSetBits, extent, safe);
+}
+
+Value* Access::locateAt(Value* address, uint64_t maybeSetBits, ShapedAccess::Extent extent, Value*& safe) {
   if (access_.space != Space::Lds) return locateInMemory(address, extent, safe);
-  const uint64_t maybeSetBits = function_[scalar].maybeSetBits;
   if (!isLoad()) safe = both(safe, liesInLds(address, maybeSetBits, extent));
   return locateInLds(address, maybeSetBits);
 }

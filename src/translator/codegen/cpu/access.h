@@ -49,6 +49,7 @@ class Access {
   std::pair<llvm::Value*, llvm::Value*> rangeFor(int64_t size);
   llvm::Value* inRange(llvm::Value* address, int64_t size);
   llvm::Value* locate(ir::Value scalar, ShapedAccess::Extent extent, llvm::Value*& safe);
+  llvm::Value* locateAt(llvm::Value* address, uint64_t maybeSetBits, ShapedAccess::Extent extent, llvm::Value*& safe);
   llvm::Value* locateInMemory(llvm::Value* address, ShapedAccess::Extent extent, llvm::Value*& safe);
   void lookAhead(const ShapedAccess& shaped, const ShapedAccess::Pointers& pointers);
   Values uniformLoad();

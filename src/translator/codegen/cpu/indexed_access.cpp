@@ -94,8 +94,7 @@ Values Access::fromSmallTable(const Indexed& table) {
   const auto bytes = static_cast<int64_t>(
       std::bit_ceil(std::max<uint64_t>((uint64_t{table.maybeSetBits} << table.shift) + 1, b_.registerBytes)));
   Value* safe = b_.getTrue();
-  Value* start = access_.space == ir::Space::Lds ? locateInLds(table.base, ~uint64_t{0})
-                                                 : locateInMemory(table.base, {0, bytes}, safe);
+  Value* start = locateAt(table.base, ~uint64_t{0}, {0, bytes}, safe);
   const auto shuffled = [&] {
     Values registers;
     for (int64_t byte = 0; byte < bytes; byte += b_.registerBytes)

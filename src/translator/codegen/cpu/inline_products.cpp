@@ -20,18 +20,21 @@ constexpr unsigned kFirstBuffer = 2;
 /// Each takes up to 8 KiB of the stack.
 constexpr size_t kMostFactorsKept = 12;
 
+/// One step takes one element of A and of B, or four bytes.
+unsigned stepsOf(const MatrixProduct& product) { return product.depth / (product.isInteger() ? 4 : 1); }
+
 llvm::Type* registerOfFloats(VectorBuilder& b) { return llvm::FixedVectorType::get(b.getFloatTy(), kRegisterLanes); }
 
-/// Part `which` of each of a register's words.
-Value* asFloats(VectorBuilder& b, MatrixElement element, Value* words, unsigned which) {
+/// What one step takes from each of a register's words.
+Value* factorsIn(VectorBuilder& b, MatrixElement element, Value* words, unsigned step) {
   if (element == MatrixElement::F16) {
     Value* halves = b.CreateShuffleVector(b.CreateBitCast(words, b.vectorOf(2 * kRegisterLanes, 16)),
-                                          llvm::createStrideMask(which, 2, kRegisterLanes));
+                                          llvm::createStrideMask(step, 2, kRegisterLanes));
     return b.CreateFPExt(b.CreateBitCast(halves, halves->getType()->getWithNewType(b.getHalfTy())),
                          registerOfFloats(b));
   }
-  if (element == MatrixElement::Bf16) words = which == 0 ? b.CreateShl(words, 16) : b.CreateAnd(words, 0xffff0000);
-  return b.CreateBitCast(words, registerOfFloats(b));
+  if (element == MatrixElement::Bf16) return step == 0 ? b.CreateShl(words, 16) : b.CreateAnd(words, 0xffff0000);
+  return words;
 }
 
 }  // namespace
@@ -41,22 +44,26 @@ bool InlineProducts::takes(ir::Value call) const {
   if (what.function != ir::LibraryFunction::MatrixProduct) return false;
   const MatrixProduct product = MatrixProduct::of(what);
   return e_.b.hasAvx512() && e_.isInLoop(e_.function[call]) && product.blocks == 1 && product.size >= kRegisterLanes &&
-         product.depth % kStepsInTurn == 0 && !product.isInteger() && product.a != MatrixElement::F64;
+         stepsOf(product) % kStepsInTurn == 0 && product.a != MatrixElement::F64 &&
+         (!product.isInteger() || (product.b == MatrixElement::I8 && e_.b.isa == abi::HostIsa::Avx512Vnni));
 }
 
 /// Gives memory that holds a column of A, or a row of B, for each step down the depth.
-Value* InlineProducts::widen(const MatrixProduct& product, std::span<const ir::Value> words) {
+/// Each word is first xor-ed with `flipped`.
+Value* InlineProducts::widen(const MatrixProduct& product, std::span<const ir::Value> words, uint32_t flipped) {
   VectorBuilder& b = e_.b;
-  const auto [known, isNew] = widened_.try_emplace({product.call(b.waveSize).encode(), {words.begin(), words.end()}});
+  const auto [known, isNew] =
+      widened_.try_emplace({product.call(b.waveSize).encode(), flipped, {words.begin(), words.end()}});
   if (!isNew) return known->second;
-  Value* memory = known->second = e_.buffer(kFirstBuffer + widened_.size(), 4 * product.size * product.depth);
+  Value* memory = known->second = e_.buffer(kFirstBuffer + widened_.size(), 4 * product.size * stepsOf(product));
   const unsigned lanes = product.layout == ir::MatrixLayout::Interleaved ? product.size : b.waveSize;
   int64_t filled = 0;
   for (const ir::Value word : words) {
-    const Values registers = b.split(e_.lanes(word));
-    for (unsigned part = 0; part < 32 / bitWidth(product.a); ++part) {
+    const Values registers = b.split(b.CreateXor(e_.lanes(word), flipped));
+    for (unsigned part = 0; part < stepsOf(product) * product.size / lanes / words.size(); ++part) {
       for (unsigned index = 0; index < lanes / kRegisterLanes; ++index, filled += b.registerBytes) {
-        b.CreateAlignedStore(asFloats(b, product.a, registers[index], part), b.offset(memory, filled), llvm::Align(64));
+        b.CreateAlignedStore(factorsIn(b, product.a, registers[index], part), b.offset(memory, filled),
+                             llvm::Align(64));
       }
     }
   }
@@ -84,10 +91,14 @@ void InlineProducts::multiplyRows(const MatrixProduct& product, Value* left, Val
   const unsigned perRow = product.size / kRegisterLanes;
   for (int64_t step = 0; step < kStepsInTurn; ++step) {
     for (unsigned index = 0; index < sums.size(); ++index) {
-      Value* ofA = b.CreateLoad(b.getFloatTy(), b.offset(column, step * stepBytes + 4 * (index / perRow)));
-      Value* ofB = b.CreateAlignedLoad(
-          registerOfFloats(b), b.offset(row, step * stepBytes + index % perRow * b.registerBytes), llvm::Align(64));
-      sums[index] = b.CreateFMA(b.CreateVectorSplat(kRegisterLanes, ofA), ofB, sums[index]);
+      llvm::Type* type = sums[index]->getType();
+      Value* ofA = b.CreateVectorSplat(
+          kRegisterLanes,
+          b.CreateLoad(type->getScalarType(), b.offset(column, step * stepBytes + 4 * (index / perRow))));
+      Value* ofB = b.CreateAlignedLoad(type, b.offset(row, step * stepBytes + index % perRow * b.registerBytes),
+                                       llvm::Align(64));
+      sums[index] =
+          product.isInteger() ? addByteProducts(b, sums[index], ofA, ofB) : b.CreateFMA(ofA, ofB, sums[index]);
     }
   }
   for (unsigned index = 0; index < sums.size(); ++index) phis[index]->addIncoming(sums[index], loop);
@@ -97,8 +108,8 @@ void InlineProducts::multiplyRows(const MatrixProduct& product, Value* left, Val
   Value* nextRow = advanced(row);
   row->addIncoming(nextRow, loop);
   llvm::BasicBlock* after = e_.newBlock();
-  b.CreateCondBr(b.CreateICmpNE(nextRow, b.offset(right, product.depth * stepBytes)), loop, after,
-                 llvm::MDBuilder(b.getContext()).createBranchWeights(product.depth, 1));
+  b.CreateCondBr(b.CreateICmpNE(nextRow, b.offset(right, stepsOf(product) * stepBytes)), loop, after,
+                 llvm::MDBuilder(b.getContext()).createBranchWeights(stepsOf(product), 1));
   b.SetInsertPoint(after);
 }
 
@@ -108,12 +119,20 @@ Values InlineProducts::emit(ir::Value call) {
   const std::span<const ir::Value> operands = e_.function.operands(call);
   const unsigned factorWords = product.factorWords(b.waveSize);
   if (widened_.size() + 2 > kMostFactorsKept) forgetFactors();
-  Value* left = widen(product, operands.first(factorWords));
-  Value* right = widen(product, operands.subspan(factorWords, factorWords));
+  // VNNI wants unsigned bytes of A. So signed ones have 128 added, and 128 times B's column is taken off each sum.
+  const uint32_t bias = product.a == MatrixElement::I8 ? 0x80808080 : 0;
+  Value* left = widen(product, operands.first(factorWords), bias);
+  Value* right = widen(product, operands.subspan(factorWords, factorWords), 0);
+  llvm::Type* integers = b.vectorOf(kRegisterLanes, 32);
+  const unsigned perRow = product.size / kRegisterLanes;
+  Values excess(perRow, llvm::Constant::getNullValue(integers));
+  for (unsigned index = 0; bias != 0 && index < stepsOf(product) * perRow; ++index) {
+    Value* ofB = b.CreateAlignedLoad(integers, b.offset(right, index * b.registerBytes), llvm::Align(64));
+    excess[index % perRow] = addByteProducts(b, excess[index % perRow], llvm::ConstantInt::get(integers, bias), ofB);
+  }
 
   std::vector<Values> words;
   for (const ir::Value word : operands.subspan(2 * factorWords)) words.push_back(b.split(e_.lanes(word)));
-  const unsigned perRow = product.size / kRegisterLanes;
   for (unsigned firstRow = 0; firstRow < product.size; firstRow += kRegistersOfSums / perRow) {
     const auto registerOf = [&](unsigned index) -> Value*& {
       const ir::MatrixSlot slot =
@@ -122,10 +141,10 @@ Values InlineProducts::emit(ir::Value call) {
     };
     Values sums(kRegistersOfSums);
     for (unsigned index = 0; index < sums.size(); ++index)
-      sums[index] = b.CreateBitCast(registerOf(index), registerOfFloats(b));
+      sums[index] = product.isInteger() ? b.CreateSub(registerOf(index), excess[index % perRow])
+                                        : b.CreateBitCast(registerOf(index), registerOfFloats(b));
     multiplyRows(product, b.offset(left, 4 * firstRow), right, sums);
-    for (unsigned index = 0; index < sums.size(); ++index)
-      registerOf(index) = b.CreateBitCast(sums[index], b.vectorOf(kRegisterLanes, 32));
+    for (unsigned index = 0; index < sums.size(); ++index) registerOf(index) = b.CreateBitCast(sums[index], integers);
   }
   Values results;
   for (const Values& registers : words) results.push_back(b.join(registers));

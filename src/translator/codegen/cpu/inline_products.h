@@ -23,11 +23,11 @@ class InlineProducts {
   void forgetFactors() { widened_.clear(); }
 
  private:
-  llvm::Value* widen(const ir::MatrixProduct& product, std::span<const ir::Value> words);
+  llvm::Value* widen(const ir::MatrixProduct& product, std::span<const ir::Value> words, uint32_t flipped);
   void multiplyRows(const ir::MatrixProduct& product, llvm::Value* left, llvm::Value* right, Values& sums);
 
   Emitter& e_;
-  std::map<std::pair<uint64_t, std::vector<ir::Value>>, llvm::Value*> widened_;
+  std::map<std::tuple<uint64_t, uint32_t, std::vector<ir::Value>>, llvm::Value*> widened_;
 };
 
 }  // namespace gfxrun::translator

@@ -70,7 +70,7 @@ Values Access::tryingLikelyShape() {
       safe = both(safe, b_.CreateICmpULE(lowest, b_.getInt64(UINT32_MAX - ((extent.end - 1 - extent.first) >> shift))));
       start = addressAt(*indexed, start);
     }
-    pointers[leader] = locateInMemory(start, extent, safe);
+    pointers[leader] = locateAt(start, ~uint64_t{0}, extent, safe);
   }
   const auto whole = [&] {
     lookAhead(shaped, pointers);

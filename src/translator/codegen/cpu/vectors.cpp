@@ -256,15 +256,17 @@ Value* lookUp(VectorBuilder& b, const Values& table, Value* indices) {
   return b.join(parts);
 }
 
+Value* addByteProducts(VectorBuilder& b, Value* sum, Value* unsignedBytes, Value* signedBytes) {
+  return call(b, intrinsic::x86_avx512_vpdpbusd_512, sum->getType(), {sum, unsignedBytes, signedBytes});
+}
+
 DotSum addDotProduct(VectorBuilder& b, const DotSum& sum, bool firstIsSigned, Value* x, Value* y) {
   const auto accumulate = [&](Value* total, Value* unsignedBytes) {
     Values totals = b.split(total);
     const Values first = b.split(unsignedBytes);
     const Values second = b.split(y);
-    for (size_t index = 0; index < totals.size(); ++index) {
-      totals[index] = call(b, intrinsic::x86_avx512_vpdpbusd_512, totals[index]->getType(),
-                           {totals[index], first[index], second[index]});
-    }
+    for (size_t index = 0; index < totals.size(); ++index)
+      totals[index] = addByteProducts(b, totals[index], first[index], second[index]);
     return b.join(totals);
   };
   if (!firstIsSigned) return {accumulate(sum.biased, x), sum.bias};

@@ -76,6 +76,9 @@ class VectorBuilder : public llvm::IRBuilder<> {
 /// For each lane, the word at its index in a table, which is a power of two of host registers. Indices wrap around.
 llvm::Value* lookUp(VectorBuilder& b, const Values& table, llvm::Value* indices);
 
+/// For one host register: adds the four products of each word's unsigned and signed bytes. It needs VNNI.
+llvm::Value* addByteProducts(VectorBuilder& b, llvm::Value* sum, llvm::Value* unsignedBytes, llvm::Value* signedBytes);
+
 /// VNNI multiplies unsigned by signed bytes, so a signed factor has 128 added, and the sum is `biased - bias`. Kept
 /// apart along a chain of products, the bias depends on one factor only, and is shared by every chain with that factor.
 struct DotSum {
