@@ -20,6 +20,11 @@ MATRIX_PRODUCTS = [
     "v_mfma_f32_16x16x4f32 $four, $word, $word, $four",
     "v_mfma_f32_16x16x16f16 $four, $pair, $pair, $four",
     "v_mfma_f64_16x16x4f64 $eight, $pair, $pair, $eight",
+    "v_mfma_i32_16x16x16i8 $four, $word, $word, $four",
+    "v_mfma_i32_16x16x32_i8 $four, $pair, $pair, $four",
+    "v_wmma_f32_16x16x16_bf16 $sums, $factors, $factors, $sums",
+    "v_wmma_i32_16x16x16_iu8 $sums, $bytes, $bytes, $sums neg_lo:[1,1,0]",
+    "v_wmma_i32_16x16x16_iu8 $sums, $bytes, $bytes, $sums neg_lo:[0,1,0]",
     "v_wmma_f32_16x16x16_f16 $sums, $factors, $factors, $sums",
     "v_wmma_i32_16x16x16_iu8 $sums, $bytes, $bytes, $sums",
 ]
@@ -119,7 +124,7 @@ class Writer:
 
     def matrix_products(self) -> str:
         rng, target = self.rng, self.frame.target
-        text = rng.choice(MATRIX_PRODUCTS[:3] if target.major == 9 else MATRIX_PRODUCTS[3:])
+        text = rng.choice([text for text in MATRIX_PRODUCTS if ("mfma" in text) == (target.major == 9)])
         factors = 8 if target.major == 11 else 128 // target.wave
         counts = {"word": 1, "pair": 2, "factors": factors, "bytes": factors // 2}
         sums = {"four": 4, "eight": 8, "sums": 256 // target.wave}

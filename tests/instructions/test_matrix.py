@@ -34,18 +34,20 @@ COUNTS = {
     "gfx1200": 15,
 }
 # `twice` repeats the instruction, which compiled code turns into one deeper product. `looped` does so in a
-# loop, through which an NVIDIA card keeps the sums in its own order.
+# loop, through which an NVIDIA card keeps the sums in its own order, and in which the host's code has its own products.
 MODIFIERS = {
+    **{name: ["looped"] for name in expand("v_mfma_f32_{16x16x4,32x32x2}f32")},
+    **{name: ["looped"] for name in expand("v_mfma_{f32_32x32x8bf16_1k,i32_32x32x16_i8,f32_16x16x16f16}")},
     "v_mfma_f32_32x32x4f16": ["twice"],
     "v_mfma_f32_32x32x8f16": ["twice", "looped"],
     "v_mfma_i32_16x16x16i8": ["looped"],
     "v_mfma_f32_16x16x4f16": ["cbsz:1 abid:1", "cbsz:2 abid:2", *expand("blgp:{1,2,3,6}")],
-    "v_mfma_f64_16x16x4f64": ["neg:[1,0,1]", "twice"],
+    "v_mfma_f64_16x16x4f64": ["neg:[1,0,1]", "twice", "looped"],
     "v_smfmac_f32_16x16x32_f16": ["abid:2"],
     "v_swmmac_f32_16x16x32_f16": ["index_key:1"],
     "v_wmma_f32_16x16x16_f16": ["neg_lo:[1,0,1] neg_hi:[1,0,1]", "twice", "looped"],
     "v_wmma_f16_16x16x16_f16": ["op_sel:[0,0,1]"],
-    "v_wmma_i32_16x16x16_iu8": ["neg_lo:[1,1,0]", "neg_lo:[0,1,0] clamp", "twice"],
+    "v_wmma_i32_16x16x16_iu8": ["neg_lo:[1,1,0]", "neg_lo:[0,1,0] clamp", "twice", "looped"],
     "v_wmma_i32_16x16x16_iu4": ["neg_lo:[1,0,0]"],
 }
 

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include "ir/core/expr.h"
+
 namespace gfxrun::engine {
 namespace {
 
@@ -157,7 +159,9 @@ template <unsigned SumBytes, MatrixElement Element, unsigned Size>
       for (unsigned row = 0; row < kRows; ++row) {
         const unsigned offset = offsets.row[firstRow + row];
         if constexpr (kDouble) {
-          const auto bits = Lanes<uint64_t, Size>::at(&sums[row]);
+          // canonicalizeNans() sees to the f32 sums, but does not know a double that comes as two words.
+          auto bits = Lanes<uint64_t, Size>::at(&sums[row]);
+          bits.v = (bits.v & ~ir::kDouble.signBit()) > ir::kDouble.infinity() ? ir::kDouble.canonicalNan() : bits.v;
           bits.template to<uint32_t>().storeAt(d + offset);
           Lanes<uint64_t, Size>{bits.v >> 32}.template to<uint32_t>().storeAt(d + offset + waveSize);
         } else if constexpr (kInteger) {

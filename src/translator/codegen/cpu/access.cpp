@@ -70,7 +70,7 @@ ir::Value Access::leaderAddress(unsigned leader) const {
 Values Access::data() {
   Values words;
   for (unsigned word = 0; word < function_.dataWords(value_); ++word)
-    words.push_back(e_.lanes(operand(ir::kData + word)));
+    words.push_back(b_.takenHere(e_.lanes(operand(ir::kData + word))));
   return words;
 }
 
@@ -124,8 +124,22 @@ Values Access::throughEngine(bool rare) {
   return results;
 }
 
+/// As Emitter::either(). Doubles and pointers leave both ways whole, which spares taking them apart and back together.
+Values Access::either(Value* condition, const std::function<Values()>& usual, const std::function<Values()>& rare) {
+  if (!e_.givesPairs(value_)) return e_.either(condition, usual, rare);
+  const auto paired = [this](const Values& words) {
+    Values pairs;
+    for (size_t word = 0; word < words.size(); word += 2) pairs.push_back(b_.pairs(words[word], words[word + 1]));
+    return pairs;
+  };
+  Values words;
+  for (Value* pair : e_.either(condition, [&] { return paired(usual()); }, [&] { return paired(rare()); }))
+    words.insert(words.end(), {b_.halves(pair, 0), b_.halves(pair, 1)});
+  return words;
+}
+
 Values Access::guarded(Value* safe, const std::function<Values()>& shortWay) {
-  return e_.either(safe, shortWay, [this] { return throughEngine(true); });
+  return either(safe, shortWay, [this] { return throughEngine(true); });
 }
 
 Values Access::passedRegister() {

@@ -40,6 +40,7 @@ class Access {
   llvm::Value* encodedSite();
   llvm::Value* addresses();
   Values throughEngine(bool rare);
+  Values either(llvm::Value* condition, const std::function<Values()>& usual, const std::function<Values()>& rare);
   Values guarded(llvm::Value* safe, const std::function<Values()>& shortWay);
   Values passedRegister();
   llvm::Value* constantLike(llvm::Value* like, int64_t bits);

@@ -40,6 +40,7 @@ Emitter::Emitter(llvm::Module& module, const ir::Function& source, const abi::Re
   target_->addFnAttr("min-legal-vector-width", "512");
   if (source.traits.flushDenormals) target_->addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
   findRarelyNeeded();
+  if (b.hasAvx512()) findPairedLoads();
   inCycle_ = ir::blocksInCycles(source);
   shapelessOutsideLoops_ = std::ranges::count_if(source.insts, [this](const ir::Inst& inst) {
     return ir::accessesMemory(inst.op) && inst.perLane && inst.shape == ir::kNoShape && !inCycle_[inst.block] &&
@@ -99,6 +100,21 @@ void Emitter::findRarelyNeeded() {
         if (!isShapedAddress && (index < ir::kData || !isRareWatch(function[value])))
           rarelyNeeded_[indexOf(function.operand(value, index))] = false;
       }
+    }
+  }
+}
+
+void Emitter::findPairedLoads() {
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::Value value : block.body) {
+      if (function[value].op != Op::Pack) continue;
+      const auto words = function.operands(value);
+      if (function[words[0]].op != Op::Extract || function[words[1]].op != Op::Extract) continue;
+      const ir::Value load = function.operand(words[0], 0);
+      if (function[load].op == Op::Load && function[load].perLane && function.operand(words[1], 0) == load &&
+          function.tupleWords(load) % 2 == 0 && function[words[0]].imm % 2 == 0 &&
+          function[words[1]].imm == function[words[0]].imm + 1)
+        pairedLoads_.insert(load);
     }
   }
 }

@@ -54,6 +54,8 @@ class Emitter {
   /// If not, a value may be at hand although its operands are not.
   [[nodiscard]] bool isWhole() const { return pieces_ == nullptr; }
   [[nodiscard]] bool isUsed(ir::Value value) const { return useCounts_[indexOf(value)] != 0; }
+  /// Whether a load's words are used two by two, as 64-bit values.
+  [[nodiscard]] bool givesPairs(ir::Value load) const { return pairedLoads_.contains(load); }
   [[nodiscard]] bool isInLoop(const ir::Inst& inst) const { return inCycle_[inst.block]; }
   /// Whether an access of no known shape is worth the long code of a gather or a scatter.
   [[nodiscard]] bool deservesInlining(const ir::Inst& access) const {
@@ -83,6 +85,7 @@ class Emitter {
   };
 
   void findRarelyNeeded();
+  void findPairedLoads();
   void branchUnless(llvm::Value* condition, llvm::BasicBlock* rare);
   llvm::Type* typeOf(const ir::Inst& inst);
   llvm::Value* emitLeaf(ir::Value value);
@@ -141,6 +144,7 @@ class Emitter {
   std::unordered_map<ir::Value, Values> tuples_;
   std::vector<uint32_t> useCounts_;
   std::unordered_set<ir::Value> wordByWord_;  ///< Loads of which each Extract fetches its own word.
+  std::unordered_set<ir::Value> pairedLoads_;
   /// Per-lane addresses that only an access's rare path needs. They are computed there.
   std::vector<bool> rarelyNeeded_;
   std::unordered_map<ir::Value, DotSum> dotSums_;

@@ -23,10 +23,10 @@ class InlineProducts {
   void forgetFactors() { widened_.clear(); }
 
  private:
-  llvm::Value* widen(const ir::MatrixProduct& product, std::span<const ir::Value> words, uint32_t flipped);
-  void multiplyRows(const ir::MatrixProduct& product, llvm::Value* left, llvm::Value* right, Values& sums);
+  class Product;
 
   Emitter& e_;
+  /// Memory that holds a factor, by the product's call, what its words were xor-ed with, and those words.
   std::map<std::tuple<uint64_t, uint32_t, std::vector<ir::Value>>, llvm::Value*> widened_;
 };
 

@@ -76,8 +76,8 @@ Values Access::tryingLikelyShape() {
     lookAhead(shaped, pointers);
     return isLoad() ? shaped.load(pointers) : storeByShape(shaped, pointers, masked);
   };
-  return e_.either(both(inEveryLaneOf(maskBits(), b_.CreateICmpEQ(starts, expected)), safe), whole,
-                   [this] { return withoutShape(); });
+  return either(both(inEveryLaneOf(maskBits(), b_.CreateICmpEQ(starts, expected)), safe), whole,
+                [this] { return withoutShape(); });
 }
 
 Values Access::byLane() {

@@ -169,12 +169,22 @@ Value* VectorBuilder::join(Values parts) {
 }
 
 Value* VectorBuilder::halves(Value* wide, unsigned which) {
-  return CreateShuffleVector(CreateBitCast(wide, vectorOf(2 * waveSize, 32)),
-                             llvm::createStrideMask(which, 2, waveSize));
+  Value* words =
+      CreateShuffleVector(CreateBitCast(wide, vectorOf(2 * waveSize, 32)), llvm::createStrideMask(which, 2, waveSize));
+  wholes_[words] = {wide, which};
+  return words;
 }
 
 Value* VectorBuilder::pairs(Value* low, Value* high) {
+  if (wholes_.contains(low) && wholes_.contains(high) && wholes_[low].second == 0 &&
+      wholes_[high] == std::pair(wholes_[low].first, 1U))
+    return wholes_[low].first;
   return CreateBitCast(CreateShuffleVector(low, high, llvm::createInterleaveMask(waveSize, 2)), vectorOf(waveSize, 64));
+}
+
+Value* VectorBuilder::takenHere(Value* words) {
+  const auto whole = wholes_.find(words);
+  return whole != wholes_.end() ? halves(whole->second.first, whole->second.second) : words;
 }
 
 void VectorBuilder::pin(Value* vector) {

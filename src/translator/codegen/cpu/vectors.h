@@ -61,6 +61,8 @@ class VectorBuilder : public llvm::IRBuilder<> {
   /// and widening take five.
   llvm::Value* halves(llvm::Value* wide, unsigned which);
   llvm::Value* pairs(llvm::Value* low, llvm::Value* high);
+  /// The same words. If halves() made them, it makes them again, since LLVM merges shuffles only within a block.
+  llvm::Value* takenHere(llvm::Value* words);
   /// Has the vector computed here. LLVM would otherwise move the work down to the block that uses it.
   void pin(llvm::Value* vector);
   /// The same vector, of whose making LLVM then knows nothing.
@@ -70,7 +72,8 @@ class VectorBuilder : public llvm::IRBuilder<> {
  private:
   llvm::Value* throughRegister(llvm::Value* value, const char* constraints);
 
-  std::unordered_map<llvm::Value*, Values> parts_;  ///< Of the vectors that join() made.
+  std::unordered_map<llvm::Value*, Values> parts_;                              ///< Of the vectors that join() made.
+  std::unordered_map<llvm::Value*, std::pair<llvm::Value*, unsigned>> wholes_;  ///< The arguments of halves().
 };
 
 /// For each lane, the word at its index in a table, which is a power of two of host registers. Indices wrap around.
