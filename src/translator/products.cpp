@@ -48,6 +48,8 @@ ir::Function prepare(const binary::CodeObject& object, const abi::Request& reque
   std::optional<Counters> counters;
   std::optional<StepWatcher> steps;
   LiftOptions lifting{.marksFences = request.events.has(observe::Event::Fence), .function = callee};
+  // NVIDIA's compiler takes seconds for each thousand instructions of wave64 code, and the launch waits for it.
+  if (options.backend == ir::Backend::Ptx) lifting.longestCopied = 1000;
   if (request.events.has(observe::Event::Counts) && callee == 0)
     lifting.watcher = &counters.emplace(Program(object, decoderFor(object, kernel), firstPcOf(kernel)));
   if (request.events.has(observe::Event::Step) && callee == 0) lifting.watcher = &steps.emplace(object);
@@ -86,10 +88,11 @@ std::string makeHostCode(const binary::CodeObject& object, const abi::Request& r
 
 abi::PtxKernel makePtx(const binary::CodeObject& object, const abi::Request& request) {
   const auto options = abi::PtxOptions::decode(request.options);
-  ir::Function function = prepare(
-      object, request, {.backend = ir::Backend::Ptx, .wavesAreFull = options.regular, .isNative = [](ir::Expr e) {
-                          return nvptx::isNative(e.inst());
-                        }});
+  ir::Function function = prepare(object, request,
+                                  {.backend = ir::Backend::Ptx,
+                                   .wavesAreFull = options.regular,
+                                   .isNative = [](ir::Expr e) { return nvptx::isNative(e.inst()); },
+                                   .wantsProduct = nvptx::takesInOneStep});
   if (function.traits.callsApart) fail("it calls too much code for the CUDA engine; use a CPU engine");
   return nvptx::compile(std::move(function), options);
 }

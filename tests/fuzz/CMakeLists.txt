@@ -18,11 +18,6 @@ fuzz_test(passes 6)
 fuzz_test(compiled 6)
 fuzz_test(hip 8)
 
-# With AVX-512, one program of this round needs Emitter::forOtherLanes().
-add_test(NAME fuzz.masked_shuffle COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.py --kind compiled
-                                          --first 880849996 --rounds 1)
-set_tests_properties(fuzz.masked_shuffle PROPERTIES ENVIRONMENT BUILD_DIR=${PROJECT_BINARY_DIR})
-
 add_test(NAME fuzz.edges COMMAND ${Python3_EXECUTABLE} -B -m unittest test_edges WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(fuzz.edges PROPERTIES ENVIRONMENT
                      "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/instructions")

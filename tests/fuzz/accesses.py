@@ -48,12 +48,15 @@ class Phase:
 
 
 class Accesses:
-    """A `portable` program stays within its LDS and scratch."""
+    """A `portable` program stays within its LDS and scratch.
+
+    tests/cuda/CMakeLists.txt names rounds of those that meet faults of ptxas, so they must keep their random draws.
+    """
 
     def __init__(self, rng: random.Random, frame: Frame, portable: bool) -> None:
         self.rng, self.frame, self.portable = rng, frame, portable
         self.phase = self.new_phase()
-        self.only_spills = rng.random() < 0.3
+        self.only_spills = not portable and rng.random() < 0.3
 
     def new_phase(self) -> Phase:
         rng, size = self.rng, self.frame.whole_lds_bytes
@@ -120,18 +123,21 @@ class Accesses:
 
     def wide_address(self, base: int, shift: int = 0) -> str:
         """Into v[16:17]: a scalar base plus v16, extended with its sign, and without so many of its low bits."""
+        extend = "v_ashrrev_i32 v17, 31, v16"
+        if shift:
+            extend = f"v_ashrrev_i32 v16, {shift}, v16; {extend}; v_lshlrev_b64 v[16:17], {shift}, v[16:17]"
         return (
-            f"v_ashrrev_i32 v16, {shift}, v16; v_ashrrev_i32 v17, 31, v16; v_lshlrev_b64 v[16:17], {shift}, v[16:17]; "
-            f"v_mov_b32 v18, s{base + 1}; v_add_co_u32 v16, $vcc, s{base}, v16; "
+            f"{extend}; v_mov_b32 v18, s{base + 1}; v_add_co_u32 v16, $vcc, s{base}, v16; "
             + self.frame.add_carry("v17", "v18", "v17")
         )
 
     def load_from_table(self) -> str:
         rng, (size, _, name, _) = self.rng, self.rng.choice(SIZES)
         offset, saved = f"offset:{rng.choice([0, 0, 4, 48])}", self.frame.mask(38)
-        within = f"v_and_b32 v16, {rng.choice([60, 255, 1020, *[TABLE_BYTES - 1] * 7])}, v16"
+        limit = TABLE_BYTES - 1 if self.portable or rng.random() < 0.7 else rng.choice([60, 255, 1020])
+        within = f"v_and_b32 v16, {limit}, v16"
         plain = self.loaded(f"global_load_{name} $d, v16, {TABLE} {offset}", size)
-        wide = f"{self.wide_address(10, rng.randrange(5))}; " + self.loaded(
+        wide = f"{self.wide_address(10, 0 if self.portable else rng.randrange(5))}; " + self.loaded(
             f"{rng.choice(['global', 'flat'])}_load_{name} $d, v[16:17]$off {offset}", size
         )
         wide = wide.replace("$off", ", off" if "global_" in wide else "")
@@ -151,7 +157,7 @@ class Accesses:
         if rng.random() < 0.15:
             load = self.loaded(f"global_load_{name} $d, v16, {WORK}", size)
             return f"{self.index(size)}; v_and_b32 v16, {WORK_BYTES // 2 - 1}, v16; {load}"
-        if rng.random() < 0.15 and not self.portable:
+        if not self.portable and rng.random() < 0.15:
             return self.load_row()
         limit = 2047 if self.portable else rng.choice([63, 511, 2047, 0xFFFF, -1, -1])
         aligned = limit & -(1 << (size - 1).bit_length()) if self.portable else limit

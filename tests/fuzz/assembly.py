@@ -221,7 +221,7 @@ class AssemblyProgram:
     def source(self, name: str) -> str:
         frame, text = self.frame, render(self.body)
         uses_lds = "ds_" in text
-        parts = [frame.start(uses_lds, "scratch_" in text), "// The statements", text, "// Their end"]
+        parts = [frame.start(uses_lds, "scratch_" in text, self.portable), "// The statements", text, "// Their end"]
         code = frame.target.spell("\n".join([*parts, frame.end(uses_lds, self.portable)])).replace("; ", "\n")
         header = f".text\n.globl {name}\n.protected {name}\n.p2align 8\n.type {name},@function\n{name}:"
         return f"{header}\n{code}\n{frame.descriptor(name)}"

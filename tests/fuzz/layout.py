@@ -99,7 +99,7 @@ class Frame:
             "s_cbranch_scc1 1b"
         )
 
-    def start(self, uses_lds: bool, uses_scratch: bool) -> str:
+    def start(self, uses_lds: bool, uses_scratch: bool, portable: bool) -> str:
         packed = self.target.major >= 11 or self.target.chip in ("gfx90a", "gfx942", "gfx950")
         unset = (*range(2, 14), *range(16, 28), *range(30, 36), *range(SUMS, SUMS + 8))
         steps = [
@@ -126,7 +126,12 @@ class Frame:
         if uses_lds:
             fill = "v_mul_lo_u32 v17, v16, v2; ds_write_b32 v16, v17"
             steps += [self.each_lds_word(self.whole_lds_bytes, fill), self.barrier]
-        if uses_scratch:
+        if uses_scratch and portable:
+            steps += [
+                "s_mov_b32 s8, 0; 1:; v_mul_lo_u32 v17, v3, s8; scratch_store_dword off, v17, s8",
+                f"s_add_u32 s8, s8, 4; s_cmp_lt_u32 s8, {SCRATCH_BYTES}; s_cbranch_scc1 1b",
+            ]
+        elif uses_scratch:  # At constant places, so that promoteScratch may apply.
             steps += [
                 f"s_mov_b32 s8, {byte}; v_mul_lo_u32 v17, v3, s8; scratch_store_dword off, v17, s8"
                 for byte in range(0, SCRATCH_BYTES, 4)

@@ -69,3 +69,20 @@ class Edges(unittest.TestCase):
                 ("v_cmp_eq_u32 $vcc, v0, v0; v_cndmask_b32 v4, v2, -v3, $vcc", nans, lambda n: 0xFF800200 + n),
             ]
         )
+
+    def test_a_swizzle_reads_zero_from_inactive_lanes(self):
+        """With AVX-512 this needs Emitter::forOtherLanes()."""
+
+        def is_active(lane):
+            return lane * lane % 7 < 3
+
+        def swizzled(lane):
+            source = lane & ~3 | (1, 1, 0, 2)[lane % 4]
+            return data(source) * is_active(source) if is_active(lane) else 0
+
+        code = (
+            "v_lshrrev_b32 v5, 1, v3; v_or_b32 v5, v5, v0; ds_write_b32 v5, v2; ds_read_b32 v5, v0; s_waitcnt 0; "
+            "v_mov_b32 v4, 0; v_cmp_ne_u32 $vcc, 0, v3; s_mov_$B $exec, $vcc; "
+            "ds_swizzle_b32 v4, v5 offset:swizzle(QUAD_PERM,1,1,0,2); s_waitcnt 0; s_mov_$B $exec, -1"
+        )
+        self.check([(code, lambda lane: (data(lane), is_active(lane)), swizzled)])

@@ -31,7 +31,8 @@ Value soleSource(const Function& function, std::span<const Value> sums, BlockId 
   return source;
 }
 
-void absorbEarlierProduct(Function& function, Value later, const std::vector<uint32_t>& uses) {
+void absorbEarlierProduct(Function& function, Value later, const std::vector<uint32_t>& uses,
+                          const ProductFilter& isWanted) {
   const unsigned waveSize = function.waveSize();
   MatrixProduct product = productOf(function[later]);
   const std::span<const Value> own = function.operands(later);
@@ -45,7 +46,7 @@ void absorbEarlierProduct(Function& function, Value later, const std::vector<uin
   first.depth = product.depth;
   if (first != product || depth > MatrixProduct::kMostDepth) return;
   product.depth = depth;
-  if (product.factorsPerLane(waveSize) > MatrixProduct::kMostFactorsPerLane) return;
+  if (product.factorsPerLane(waveSize) > MatrixProduct::kMostFactorsPerLane || (isWanted && !isWanted(product))) return;
 
   std::vector<Value> operands;
   for (const auto part : {taken.first(takenWords), own.first(ownWords), taken.subspan(takenWords, takenWords),
@@ -58,12 +59,12 @@ void absorbEarlierProduct(Function& function, Value later, const std::vector<uin
 
 }  // namespace
 
-void chainMatrixProducts(Function& function) {
+void chainMatrixProducts(Function& function, const ProductFilter& isWanted) {
   std::vector<uint32_t> uses(function.insts.size());
   function.forEachUse([&](Value& used) { ++uses[indexOf(used)]; });
   for (const Block& block : function.blocks) {
     for (const Value value : block.body) {
-      if (isProduct(function[value])) absorbEarlierProduct(function, value, uses);
+      if (isProduct(function[value])) absorbEarlierProduct(function, value, uses, isWanted);
     }
   }
   removeDeadCode(function);

@@ -4,6 +4,7 @@
 
 #include "ir/core/expr.h"
 #include "ir/core/function.h"
+#include "ir/core/matrix.h"
 #include "ir/pipeline/options.h"
 
 // Every pass takes a function whose blocks are in order, and leaves it so. pipeline/pipeline.cpp has their order.
@@ -48,8 +49,9 @@ void simplifyMasks(Function& function);
 /// Drops the merging of inactive lanes' old values wherever no one looks at those lanes.
 void dropInactiveLanes(Function& function);
 
-/// Makes one deeper matrix product of several that add to the same sums in turn.
-void chainMatrixProducts(Function& function);
+using ProductFilter = std::function<bool(const MatrixProduct&)>;
+/// Makes one deeper matrix product of several that add to the same sums in turn, as long as it `isWanted`.
+void chainMatrixProducts(Function& function, const ProductFilter& isWanted = {});
 
 /// Replaces a NaN that arithmetic gave with the canonical one, wherever its bits can be seen.
 void canonicalizeNans(Function& function);

@@ -14,6 +14,7 @@ constexpr unsigned bitOf(Backend backend) { return 1U << static_cast<unsigned>(b
 constexpr unsigned kHostCode = bitOf(Backend::HostCode);
 constexpr unsigned kPtx = bitOf(Backend::Ptx);
 constexpr unsigned kCpu = bitOf(Backend::Interpreter) | kHostCode;
+constexpr unsigned kCompiled = kHostCode | kPtx;
 constexpr unsigned kAll = kCpu | kPtx;
 
 constexpr std::optional<OptionalPass> kRequired;
@@ -67,6 +68,10 @@ void instrument(Function& function, const Options& options) {
 
 void expandForBackend(Function& function, const Options& options) { expandComposites(function, options.isNative); }
 
+void chainForBackend(Function& function, const Options& options) {
+  chainMatrixProducts(function, options.wantsProduct);
+}
+
 // clang-format off
 constexpr auto kSteps = std::to_array<Step>({
     {kAll,      kRequired,           assumeFullWaves},
@@ -91,7 +96,7 @@ constexpr auto kSteps = std::to_array<Step>({
     // Lowers the function for its back end.
     {kCpu,      kRequired,           once<canonicalizeNans>},
     {kAll,      kRequired,           expandForBackend},
-    {kHostCode, ChainMatrixProducts, once<chainMatrixProducts>},
+    {kCompiled, ChainMatrixProducts, chainForBackend},
     {kHostCode, FindLaneShapes,      once<findLaneShapes>},
     {kHostCode, FindLaneShapes,      once<dropIdleInductions>},
     {kHostCode, FindLaneShapes,      once<joinLdsRows>},

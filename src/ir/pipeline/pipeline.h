@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "ir/core/expr.h"
+#include "ir/core/matrix.h"
 #include "ir/pipeline/options.h"
 
 namespace gfxrun::ir {
@@ -20,6 +21,7 @@ struct PipelineOptions {
   std::function<void(Function&)> instrument;
   /// Whether the back end has an instruction of its own for a composite operation.
   std::function<bool(Expr)> isNative;
+  std::function<bool(const MatrixProduct&)> wantsProduct;  ///< If set, it limits the chains of matrix products.
 };
 
 /// Takes a function as it was lifted, and leaves it compact and verified, ready for its back end. Throws Error.

@@ -133,7 +133,7 @@ Function lift(const binary::CodeObject& object, const binary::Kernel& kernel, Li
   decoder.forgetIfLarge();
   const bool isKernel = options.function == 0;
   const Program program(object, decoder, isKernel ? firstPcOf(kernel) : options.function,
-                        isKernel ? Program::Start::Kernel : Program::Start::Function);
+                        isKernel ? Program::Start::Kernel : Program::Start::Function, options.longestCopied);
   function.traits.flushDenormals = isKernel && canFlushThroughout(program, descriptor);
   for (const Node& node : program.nodes()) function.blocks.push_back({.end = node.end});
   const std::vector<BlockId> nodeOfBlock = orderBlocks(function);

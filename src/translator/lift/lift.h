@@ -20,6 +20,7 @@ struct LiftOptions {
   bool marksFences = false;
   LiftWatcher* watcher = nullptr;
   uint32_t function = 0;  ///< If not zero, the address of a function that the kernel calls apart, to lift instead.
+  size_t longestCopied = SIZE_MAX;  ///< As for Program.
 };
 
 /// Where its waves start.

@@ -1,5 +1,6 @@
 #include "translator/lift/program.h"
 
+#include <algorithm>
 #include <ranges>
 #include <set>
 
@@ -20,8 +21,8 @@ uint32_t lastPcOf(const CodeBlock& code) { return code.end - code.instructions.b
 
 }  // namespace
 
-Program::Program(const binary::CodeObject& object, Decoder& decoder, uint32_t entry, Start start)
-    : object_(object), decoder_(decoder), nodes_(1) {
+Program::Program(const binary::CodeObject& object, Decoder& decoder, uint32_t entry, Start start, size_t longestCopied)
+    : object_(object), decoder_(decoder), longestCopied_(longestCopied), nodes_(1) {
   const ir::BlockId first = addCopy(entry, nullptr).nodes.at(entry);
   nodes_[0].end = jumpTo(first, entry);
   copiedInstructions_ = 0;
@@ -71,6 +72,11 @@ bool Program::deservesOwnCopy(const CodeBlock& call, const Copy& caller) {
     instructions += routineAt(target).instructionCount;
     if (call.targets.size() > 1 && instructions > kMostForComputedCall) return false;
   }
+  const auto isSameCall = [&](const auto& block) {
+    return block.second.flow == Flow::Call && block.second.targets == call.targets;
+  };
+  if (instructions > longestCopied_ && std::ranges::count_if(routineAt(caller.entry).blocks, isSameCall) > 1)
+    return false;
   return copiedInstructions_ + instructions <= kMostCopiedInstructions;
 }
 

@@ -37,7 +37,9 @@ class Program {
  public:
   enum class Start : uint8_t { Kernel, Function };
 
-  Program(const binary::CodeObject& object, Decoder& decoder, uint32_t entry, Start start = Start::Kernel);
+  /// A routine with more instructions than `longestCopied` is shared if one caller calls it twice.
+  Program(const binary::CodeObject& object, Decoder& decoder, uint32_t entry, Start start = Start::Kernel,
+          size_t longestCopied = SIZE_MAX);
 
   /// The first is an empty entry.
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
@@ -68,6 +70,7 @@ class Program {
 
   const binary::CodeObject& object_;
   Decoder& decoder_;
+  size_t longestCopied_;
   std::map<uint32_t, Routine> routines_;
   std::deque<Copy> copies_;
   std::map<uint32_t, Copy*> sharedCopies_;

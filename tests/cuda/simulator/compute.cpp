@@ -16,6 +16,7 @@ constexpr Type kSingle{'f', 32};
 uint64_t lowBits(uint64_t bits, uint64_t count) { return count >= 64 ? bits : bits & ((uint64_t{1} << count) - 1); }
 
 uint64_t flushed(const Instruction& i, Type type, uint64_t bits) {
+  if (i.has(M::ftz_) && type.bits == 16 && i.opcode == mul_) return (bits & 0x7c00) == 0 ? bits & 0x8000 : bits;
   return i.has(M::ftz_) && type.bits == 32 && (bits & 0x7f800000) == 0 ? bits & 0x80000000 : bits;
 }
 

@@ -15,7 +15,7 @@ constexpr std::array kModifiers{SIMULATOR_MODIFIERS(SIMULATOR_TEXT)};
 /// These change nothing on a card that runs one thread at a time and rounds to nearest.
 constexpr std::string_view kIgnored =
     " rn lo approx sync aligned uni idx any r wrap v2 v4 nc volatile relaxed acquire release acq_rel sc sys gpu cta "
-    "row col m16n8k8 m16n8k16 ";
+    "row col m16n8k8 m16n8k16 m16n8k32 ";
 constexpr uint64_t kGarbage = 0xdeadbeefdeadbeef;
 
 class Parser {

@@ -152,14 +152,15 @@ class Block {
     }
   }
 
-  /// Element `part` of D in a thread, for the shapes whose depth is four words.
+  /// Element `part` of D in a thread, for the shapes whose depth is four or eight words.
   static uint64_t multiply(std::span<Thread> warp, const Instruction& i, unsigned lane, unsigned part) {
     const uint64_t start = warp[lane].registers[i.operands[3][part]];
     const bool isInteger = i.types[0].kind == 's';
     double sum = 0;
-    for (unsigned bit = 0; bit < 128; bit += i.types[1].bits) {
-      const uint64_t a = warp[lane / 4 * 4 + bit / 32].registers[i.operands[1][part / 2]] >> bit % 32;
-      const uint64_t b = warp[(lane % 4 * 2 + part % 2) * 4 + bit / 32].registers[i.operands[2][0]] >> bit % 32;
+    for (unsigned bit = 0; bit < 128 * i.operands[2].size(); bit += i.types[1].bits) {
+      const unsigned holder = bit / 32 % 4;
+      const uint64_t a = warp[lane / 4 * 4 + holder].registers[i.operands[1][bit / 128 * 2 + part / 2]] >> bit % 32;
+      const uint64_t b = warp[(lane % 4 * 2 + part % 2) * 4 + holder].registers[i.operands[2][bit / 128]] >> bit % 32;
       sum += isInteger ? static_cast<int32_t>(extend(i.types[1], a) * extend(i.types[2], b))
                        : toReal(i.types[1], a) * toReal(i.types[2], b);
     }

@@ -59,6 +59,10 @@ Value* Arithmetic::emit(ir::Value value, unsigned slot, lanes::ValueOf valueOf) 
       return b_.CreateSelect(b_.CreateTrunc(down, b_.getInt1Ty()), down, up);
     }
     case Op::FlushHalves: {
+      // The result only goes into a product, so a NaN may lose its payload.
+      if (f_.constantOf(operands[1]) == 0x7c00'7c00)
+        return inlinePtx(b_, Purity::Pure, "mul.rn.ftz.f16x2 $0, $1, $2;", 1,
+                         {valueOf(operands[0]), b_.getInt32(0x3c00'3c00)})[0];
       constexpr uint32_t kSignOfEachHalf = 0xbb99;
       Value* exponents = valueOf(operands[1]);
       Value* carries = b_.CreateAdd(b_.CreateAnd(valueOf(operands[0]), exponents), exponents);

@@ -9,6 +9,7 @@
 
 #include "translator/codegen/lanes/lowering.h"
 #include "translator/codegen/llvm_driver.h"
+#include "translator/codegen/nvptx/early_products.h"
 #include "translator/codegen/nvptx/warp.h"
 
 namespace gfxrun::translator::nvptx {
@@ -89,14 +90,14 @@ void isolatePredicatePhis(llvm::Function& entry) {
   const llvm::DominatorTree tree(entry);
   for (llvm::BasicBlock& block : entry) {
     const auto closesLoop = [&](const llvm::BasicBlock* from) { return tree.dominates(&block, from); };
-    if (llvm::none_of(llvm::predecessors(&block), closesLoop)) continue;
+    const auto isPredicate = [](const llvm::PHINode& phi) { return phi.getType()->isIntegerTy(1); };
+    if (llvm::none_of(llvm::predecessors(&block), closesLoop) || llvm::none_of(block.phis(), isPredicate)) continue;
     for (llvm::PHINode& phi : llvm::make_early_inc_range(block.phis())) {
-      if (!phi.getType()->isIntegerTy(1)) continue;
-      carryAsWord(phi);
-      // In unrolling, ptxas would pass the predicate on directly, and a vote on it would gain a negation.
-      for (llvm::BasicBlock* from : llvm::make_filter_range(llvm::predecessors(&block), closesLoop))
-        lanes::forbidUnrolling(*from->getTerminator());
+      if (isPredicate(phi)) carryAsWord(phi);
     }
+    // In unrolling, ptxas would pass the predicate on directly, and a vote on it would gain a negation.
+    for (llvm::BasicBlock* from : llvm::make_filter_range(llvm::predecessors(&block), closesLoop))
+      lanes::forbidUnrolling(*from->getTerminator());
   }
   llvm::IRBuilder<> builder(entry.getContext());
   llvm::Type* predicate = builder.getInt1Ty();
@@ -120,8 +121,13 @@ void isolatePredicatePhis(llvm::Function& entry) {
 
 }  // namespace
 
+bool takesInOneStep(const ir::MatrixProduct& product) {
+  return tensor_cores::accept(product) && product.depth * ir::bitWidth(product.a) <= 256;
+}
+
 abi::PtxKernel compile(ir::Function function, abi::PtxOptions options) {
   fragments::Factors factors = fragments::loadFromLds(function);
+  multiplyEarly(function);
   abi::PtxKernel kernel{function.waveSize(), function.traits.kernargBytes, {}, {}, lanes::interruptsHost(function)};
   if (options.regular) kernel.pointerOffsets = lanes::pointerArguments(function);
 
