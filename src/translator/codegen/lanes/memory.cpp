@@ -79,10 +79,14 @@ class AccessEmitter {
 
     Value* easy = aligned ? b_.getTrue() : isMultiple(whole_, piece);
     if (checksRange_) easy = both(easy, hasRoomFor(whole_.bytes));
-    const Words usual = inPieces(limitedTo(whole_, easy), piece, data_);
     Value* hard = both(whole_.enabled, b_.CreateNot(easy));
     if (checksRange_) hard = both(hard, hasRoomFor(4));
-    return onlyIf(b_, hard, usual, [&] { return wordByWord(); });
+    // The rare way comes first. Merging with its result afterwards would make the thread wait for the usual load at
+    // once.
+    const Words rare = onlyIf(b_, hard, zeros(), [&] { return wordByWord(); });
+    Transfer usual = limitedTo(whole_, easy);
+    usual.otherwise = rare;
+    return inPieces(usual, piece, data_);
   }
 
  private:
@@ -130,6 +134,7 @@ class AccessEmitter {
       Transfer part = transfer;
       part.offset += static_cast<int32_t>(done);
       part.bytes = piece;
+      if (!part.otherwise.empty()) part.otherwise = part.otherwise.subspan(done / 4);
       const uint64_t shift = uint64_t{8} * (done % 4);
       if (isLoad() && shift != 0) {
         words.back() = b_.CreateOr(words.back(), b_.CreateShl(target_.load(part)[0], shift));

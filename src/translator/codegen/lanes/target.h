@@ -31,8 +31,9 @@ struct Transfer {
   llvm::Value* address;
   int32_t offset;
   unsigned bytes;
-  llvm::Value* enabled;  ///< Otherwise a load gives zero.
+  llvm::Value* enabled;
   bool coherent;
+  std::span<llvm::Value* const> otherwise{};  ///< What a load gives if it is not enabled. None stands for zeros.
 };
 
 /// A GPU whose threads run in bundles that can vote and exchange values. One bundle runs one wave. If the wave is

@@ -133,10 +133,14 @@ class Warp final : public lanes::Target {
   Words load(const lanes::Transfer& t) override {
     const unsigned count = (t.bytes + 3) / 4;
     std::string text;
-    for (unsigned index = 0; index < count && isGuarded(t); ++index) text += fmt::format("mov.b32 ${}, 0; ", index);
-    text += fmt::format("{} {}, [${}+{}];", opcode("ld", t, count + 1), registerList(0, count), count, t.offset);
     Words operands{t.address};
     if (isGuarded(t)) operands.push_back(t.enabled);
+    for (unsigned index = 0; index < count && isGuarded(t); ++index) {
+      if (!t.otherwise.empty()) operands.push_back(t.otherwise[index]);
+      text += fmt::format("mov.b32 ${}, {}; ", index,
+                          t.otherwise.empty() ? "0" : fmt::format("${}", count + operands.size() - 1));
+    }
+    text += fmt::format("{} {}, [${}+{}];", opcode("ld", t, count + 1), registerList(0, count), count, t.offset);
     return inlinePtx(b_, Purity::Ordered, text, count, operands);
   }
 
