@@ -47,3 +47,19 @@ LANE_CASE(libm, fast_exp, float, float, 8) { return FAST(__expf, expf)(between1A
 LANE_CASE(libm, fast_log, float, float, 8) { return FAST(__log2f, log2f)(between1And2(a) * 4); }
 LANE_CASE(libm, fast_sin, float, float, 64) { return FAST(__sinf, sinf)(between1And2(a)); }
 LANE_CASE(libm, fast_rsqrt, float, float, 3) { return FAST(rsqrtf, 1 / sqrtf)(between1And2(a)); }
+
+__global__ void inverse_roots(float* out, u32 first) {
+  out[globalId()] = __builtin_amdgcn_rsqf(bitCast<float>(first + globalId()));
+}
+
+// The CPU engines round the root, and then its reciprocal. The first range holds every mantissa with an even and an odd
+// exponent; the others straddle the ends of compiled code's short way.
+TEST_CASE(roots, every_mantissa) {
+  for (const auto& [first, count] : {std::pair(bitCast<u32>(1.0F), 1U << 24),
+                                     {bitCast<u32>(0x1p-60F) - 1000, 1U << 16},
+                                     {bitCast<u32>(0x1p126F) - 60000, 1U << 16}}) {
+    const Buffer<float> out(count);
+    inverse_roots<<<count / 256, 256>>>(out.get(), first);
+    expectSame(out.read(), tabulate(count, [start = first](u32 i) { return 1 / sqrtf(bitCast<float>(start + i)); }));
+  }
+}

@@ -26,7 +26,8 @@ from bench.figures import Figure, cost, geometric_mean, speed
 SOURCES = CHECKOUT / "tools/bench/programs"
 INTEL_PACKAGES = ("intel-opencl-rt", "intel-cmplr-lib-rt")
 CHECK_ALL = ("check", "--all")
-UNTUNED = ("softmax", "sparse_product", "bitonic_sort", "sobel", "nearest_centre")
+UNTUNED = ("edit_distance", "block_transform", "lattice_boltzmann", "median_filter", "base64")
+MORE = ("softmax", "sparse_product", "bitonic_sort", "sobel", "nearest_centre")
 COMPUTE_BOUND = ("tiled_gemm", "all_pairs", "mandelbrot")
 # On this text, ggml's own SSE 4.2 and Haswell builds differ by half as much.
 MAX_MEAN_LOGIT_ERROR = 5e-3
@@ -121,8 +122,8 @@ def opencl(setup: Setup) -> Iterator[Figure]:
     yield geometric_mean("geometric mean", figures, 2)
 
 
-def opencl_untuned(setup: Setup) -> Iterator[Figure]:
-    return opencl(replace(setup, kernels=setup.kernels or UNTUNED))
+def opencl_on(kernels: Sequence[str], setup: Setup) -> Iterator[Figure]:
+    return opencl(replace(setup, kernels=setup.kernels or kernels))
 
 
 def threads(setup: Setup) -> Iterator[Figure]:
@@ -330,8 +331,10 @@ class Row:
 ROWS = {
     "opencl": Row("gfx1030", "speed against the faster of PoCL and Intel's OpenCL", opencl),
     "opencl-wave64": Row("gfx90a", "speed against the faster of PoCL and Intel's OpenCL", opencl),
-    "untuned": Row("gfx1030", "the same on five more kernels", opencl_untuned),
-    "untuned-wave64": Row("gfx90a", "the same on five more kernels", opencl_untuned),
+    "more": Row("gfx1030", "the same on five more kernels", partial(opencl_on, MORE)),
+    "more-wave64": Row("gfx90a", "the same on five more kernels", partial(opencl_on, MORE)),
+    "untuned": Row("gfx1030", "the same on five kernels that nothing was tuned on", partial(opencl_on, UNTUNED)),
+    "untuned-wave64": Row("gfx90a", "the same on five kernels that nothing was tuned on", partial(opencl_on, UNTUNED)),
     "llama": Row("gfx1030", "speed against llama.cpp's CPU back end", language_model),
     "sgemm": Row("gfx1030", "speed against OpenBLAS sgemm", partial(gemm, precision="f32")),
     "hgemm-mfma": Row("gfx90a", "speed against OpenBLAS sgemm", partial(gemm, precision="f16")),

@@ -2,9 +2,9 @@
 // lanes that hold one, and a NaN that never reaches a store leaves no trace.
 
 #include <algorithm>
-#include <utility>
 
 #include "ir/core/matrix.h"
+#include "translator/instrument/companions.h"
 #include "translator/instrument/instrument.h"
 
 namespace gfxrun::translator {
@@ -94,13 +94,10 @@ void findCompared(Expr condition, unsigned depth, std::vector<Expr>& floats) {
   }
 }
 
-class FloatWatcher {
+class FloatWatcher final : public CompanionWalk {
  public:
   explicit FloatWatcher(Function& function)
-      : function_(function),
-        builder_(function),
-        origins_(function.insts.size(), Value::None),
-        onlyComputedWith_(function.insts.size(), true) {
+      : CompanionWalk(function, Type::B32, true), onlyComputedWith_(function.insts.size(), true) {
     for (const Block& block : function.blocks) {
       for (const auto* list : {&block.phis, &block.body}) {
         for (const Value value : *list) {
@@ -114,35 +111,15 @@ class FloatWatcher {
     }
   }
 
-  void run() {
-    std::vector<Value> phis;
-    for (BlockId id = 0; id < function_.blocks.size(); ++id) {
-      for (const Value phi : std::vector(function_.blocks[id].phis)) {
-        if (function_[phi].type == Type::B1) continue;
-        phis.push_back(phi);
-        origins_[indexOf(phi)] = function_.createPhi(id, Type::B32, true);
-      }
-      builder_.setBlock(id);
-      for (const Value value : std::exchange(function_.blocks[id].body, {})) {
-        function_.blocks[id].body.push_back(value);
-        builder_.setPc(function_[value].pc);
-        origins_[indexOf(value)] = follow({builder_, value}).value();
-      }
-    }
-    for (const Value phi : phis) {
-      for (unsigned edge = 0; edge < function_[phi].operandCount; ++edge) {
-        const Value origin = originOf({builder_, function_.operand(phi, edge)}).value();
-        function_.operands(origins_[indexOf(phi)])[edge] = origin;
-      }
-    }
-    simplify(function_);
+ private:
+  [[nodiscard]] bool needsCompanion(Value phi) const override { return function_[phi].type != Type::B1; }
+
+  void visit(Expr e) override {
+    function_.blocks[builder_.block()].body.push_back(e.value());
+    companions_[indexOf(e.value())] = follow(e).value();
   }
 
- private:
-  Expr originOf(Expr e) {
-    const Value known = indexOf(e.value()) < origins_.size() ? origins_[indexOf(e.value())] : Value::None;
-    return known == Value::None ? e.literal(Type::B32, 0) : e.with(known);
-  }
+  Expr originOf(Expr e) { return companionOf(e); }
 
   Expr follow(Expr e) {
     const Op op = e.op();
@@ -253,9 +230,6 @@ class FloatWatcher {
     }
   }
 
-  Function& function_;
-  Builder builder_;
-  std::vector<Value> origins_;
   std::vector<bool> onlyComputedWith_;  ///< A word for which this holds is an f32.
   bool hasArithmetic_ = false;
 };

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "ir/core/matrix.h"
+#include "translator/instrument/companions.h"
 #include "translator/instrument/instrument.h"
 
 namespace gfxrun::translator {
@@ -40,56 +41,32 @@ std::vector<uint32_t> findSources(const Function& function) {
   return sources;
 }
 
-class TaintWatcher {
+class TaintWatcher final : public CompanionWalk {
  public:
   explicit TaintWatcher(Function& function)
-      : function_(function),
-        builder_(function),
-        sources_(findSources(function)),
-        taints_(function.insts.size(), Value::None) {}
-
-  void run() {
-    std::vector<Value> phis;
-    for (BlockId id = 0; id < function_.blocks.size(); ++id) {
-      for (const Value phi : std::vector(function_.blocks[id].phis)) {
-        if (sources_[indexOf(phi)] == 0) continue;
-        phis.push_back(phi);
-        taints_[indexOf(phi)] = function_.createPhi(id, function_.maskBitsType(), false);
-      }
-      builder_.setBlock(id);
-      for (const Value value : std::exchange(function_.blocks[id].body, {})) visit({builder_, value});
-      const Terminator end = function_.blocks[id].end;
-      builder_.setPc(end.pc);
-      if (end.exit == Exit::Branch) use(taintOf({builder_, end.condition}), sources_[indexOf(end.condition)]);
-    }
-    for (const Value phi : phis) {
-      for (unsigned edge = 0; edge < function_[phi].operandCount; ++edge) {
-        const Value taint = taintOf({builder_, function_.operand(phi, edge)}).value();
-        function_.operands(taints_[indexOf(phi)])[edge] = taint;
-      }
-    }
-    simplify(function_);
-  }
+      : CompanionWalk(function, function.maskBitsType(), false), sources_(findSources(function)) {}
 
  private:
-  Expr constant(uint64_t lanes) { return {builder_, function_.constant(function_.maskBitsType(), lanes)}; }
-  Expr taintOf(Expr e) {
-    const Value known = taints_[indexOf(e.value())];
-    return known == Value::None ? constant(0) : e.with(known);
+  [[nodiscard]] bool needsCompanion(Value phi) const override { return sources_[indexOf(phi)] != 0; }
+
+  void visitEnd(const Terminator& end) override {
+    if (end.exit == Exit::Branch) use(taintOf({builder_, end.condition}), sources_[indexOf(end.condition)]);
   }
+
+  Expr taintOf(Expr e) { return companionOf(e); }
+  Expr constant(uint64_t lanes) { return {builder_, function_.constant(function_.maskBitsType(), lanes)}; }
   [[nodiscard]] uint32_t sourcesOf(Expr e) const { return sources_[indexOf(e.value())]; }
   Expr allIf(Expr condition) { return select(condition, constant(~uint64_t{0}), constant(0)); }
   Expr allIfAny(Expr lanes) { return allIf(ne(lanes, 0)); }
   Expr lanesOf(Expr mask) { return mask.perLane() ? ballot(mask) : allIf(mask); }
 
-  void visit(Expr e) {
-    builder_.setPc(e.inst().pc);
+  void visit(Expr e) override {
     const bool isAccess = accessesMemory(e.op()) && function_.access(e.value()).space != Space::Watch;
     if (isAccess) watchOperands(e);
     function_.blocks[builder_.block()].body.push_back(e.value());
     if (sourcesOf(e) == 0) return;
     if (!isAccess) {
-      taints_[indexOf(e.value())] = follow(e).value();
+      companions_[indexOf(e.value())] = follow(e).value();
     } else if (function_.access(e.value()).space < Space::Lds) {
       answerFor(e);  // Before the observer is shown another access.
     }
@@ -176,8 +153,9 @@ class TaintWatcher {
     return words;
   }
 
+  /// A load's companion is the answer of its watch.
   Expr answerFor(Expr load) {
-    Value& answer = taints_[indexOf(load.value())];
+    Value& answer = companions_[indexOf(load.value())];
     if (answer == Value::None) {
       builder_.setPc(load.inst().pc);
       answer = emitWatch({WatchKind::TaintLoad, function_.access(load.value()).bytes}, load[kMask],
@@ -224,10 +202,7 @@ class TaintWatcher {
     emitWatch({WatchKind::TaintStore, what.bytes}, access[kMask], words);
   }
 
-  Function& function_;
-  Builder builder_;
   const std::vector<uint32_t> sources_;
-  std::vector<Value> taints_;  ///< For a load: the answer of its watch.
 };
 
 }  // namespace

@@ -187,7 +187,7 @@ KERNEL(black_scholes, float, float, float) {
   out[i] = price * normalDistribution(d) - strike * exp(-rate * years) * normalDistribution(d - spread);
 }
 
-// The code generator was not tuned on the kernels from here on. They have rows of their own.
+// The next five kernels have rows of their own.
 
 // One group turns each row of n numbers into probabilities.
 KERNEL(softmax, float, float, float) {
@@ -269,4 +269,82 @@ KERNEL(nearest_centre, uchar4, uchar4, int) {
     if (distance < least) least = distance, nearest = centre;
   }
   out[get_global_id(0)] = nearest;
+}
+
+// So have these five, on which the code generator was not tuned.
+
+// The Levenshtein distance between pairs of words of 16 letters.
+KERNEL(edit_distance, uchar, uchar, int) {
+  const int pair = get_global_id(0);
+  int row[17];
+  for (int j = 0; j <= 16; ++j) row[j] = j;
+  for (int i = 0; i < n; ++i) {
+    const int letter = a[16 * pair + i] % 4;
+    int diagonal = row[0]++;
+    for (int j = 1; j <= 16; ++j) {
+      const int best = min(min(row[j], row[j - 1]) + 1, diagonal + (letter != b[16 * pair + j - 1] % 4));
+      diagonal = row[j];
+      row[j] = best;
+    }
+  }
+  out[pair] = row[16];
+}
+
+// Transforms each block of 8 by 8 pixels along both axes, as JPEG does, with the basis in b.
+KERNEL(block_transform, float, float, float) {
+  local float pixels[TILE][TILE], across[TILE][TILE];
+  const int x = get_local_id(0), y = get_local_id(1), place = get_global_id(1) * n + get_global_id(0);
+  pixels[y][x] = a[place];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  float sum = 0;
+  for (int k = 0; k < 8; ++k) sum += pixels[y][(x & 8) + k] * b[x % 8 * 8 + k];
+  across[y][x] = sum;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  sum = 0;
+  for (int k = 0; k < 8; ++k) sum += across[(y & 8) + k][x] * b[y % 8 * 8 + k];
+  out[place] = sum;
+}
+
+// One step of a fluid on a torus, with nine directions of flow in each cell.
+KERNEL(lattice_boltzmann, float, float, float) {
+  const int x = get_global_id(0), y = get_global_id(1);
+  float flows[9], density = 0, speedX = 0, speedY = 0;
+  for (int d = 0; d < 9; ++d) {
+    const int dx = d % 3 - 1, dy = d / 3 - 1;
+    flows[d] = a[(d * n + (y + n - dy) % n) * n + (x + n - dx) % n];
+    density += flows[d];
+    speedX += dx * flows[d];
+    speedY += dy * flows[d];
+  }
+  speedX /= density;
+  speedY /= density;
+  for (int d = 0; d < 9; ++d) {
+    const int dx = d % 3 - 1, dy = d / 3 - 1;
+    const float along = 3 * (dx * speedX + dy * speedY), weight = (dx ? 1 : 4) * (dy ? 1 : 4) / 36.0f;
+    const float settled =
+        weight * density * (1 + along + 0.5f * along * along - 1.5f * (speedX * speedX + speedY * speedY));
+    out[(d * n + y) * n + x] = mix(flows[d], settled, 0.8f);
+  }
+}
+
+// The median of each pixel's neighbourhood of 3 by 3, whose rows lie end to end.
+KERNEL(median_filter, ushort, ushort, ushort) {
+  const int i = get_global_id(0);
+  ushort values[9];
+  for (int k = 0; k < 9; ++k) values[k] = a[i + k / 3 * n + k % 3];
+  for (int k = 0; k < 5; ++k) {
+    for (int other = k + 1; other < 9; ++other) {
+      const ushort least = min(values[k], values[other]);
+      values[other] = max(values[k], values[other]);
+      values[k] = least;
+    }
+  }
+  out[i] = values[4];
+}
+
+// Each work-item spells three bytes as four letters of the alphabet in b.
+KERNEL(base64, uchar, uchar, uchar4) {
+  const int i = get_global_id(0);
+  const uint bits = a[3 * i] << 16 | a[3 * i + 1] << 8 | a[3 * i + 2];
+  out[i] = (uchar4)(b[bits >> 18], b[bits >> 12 & 63], b[bits >> 6 & 63], b[bits & 63]);
 }

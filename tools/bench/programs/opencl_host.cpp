@@ -53,6 +53,11 @@ constexpr Benchmark kBenchmarks[] = {
     {"bitonic_sort",   kBits,   kBits,   kMi,     1,       kMi,     kMi,     {kMi / 2, 1, 1},  {256, 1, 1}, 1},
     {"sobel",          kBits,   kBits,   kMi,     1,       kMi,     2048,    {2048, 2048, 1},  {32, 8, 1},  2},
     {"nearest_centre", kBits,   kBits,   kMi,     64,      kMi,     64,      {kMi, 1, 1},      {256, 1, 1}, 1},
+    {"edit_distance",  kBits,   kBits,   kMi / 2, kMi / 2, kMi / 8, 16,      {kMi / 8, 1, 1},  {256, 1, 1}, 1},
+    {"block_transform", kFloats, kFloats, 4 * kMi, 64,     4 * kMi, 2048,    {2048, 2048, 1},  {16, 16, 1}, 1},
+    {"lattice_boltzmann", kFloats, kFloats, 9 * kMi / 4, 1, 9 * kMi / 4, 512, {512, 512, 1},   {64, 4, 1},  3},
+    {"median_filter",  kBits,   kBits,   3 * kMi, 1,       2 * kMi, 2048,    {4 * kMi, 1, 1},  {256, 1, 1}, 1},
+    {"base64",         kBits,   kBits,   3 * kMi, 16,      4 * kMi, 0,       {4 * kMi, 1, 1},  {256, 1, 1}, 1},
 };
 constexpr ptrdiff_t kUsualBenchmarks = 15;
 // clang-format on

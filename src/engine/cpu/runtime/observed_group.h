@@ -53,10 +53,18 @@ class ObservedGroup {
                           const uint64_t* addresses);
   static uint64_t onService(abi::WaveContext* context, ir::Service service, uint64_t operand, uint32_t pc);
 
+  static unsigned numberOf(const Wave& wave) { return wave.items->index; }
   Observers& observersOf(observe::Event event) { return byEvent_[std::countr_zero(static_cast<unsigned>(event))]; }
   void chooseEvents();
+  /// Tells of the barriers that the wave has passed unseen.
+  void catchUpWith(const Wave& wave);
+  uint64_t service(Wave& wave, ir::Service service, uint64_t operand, uint32_t pc);
+
+  // These are in observed_watches.cpp.
   void watch(Wave& running, const Request& request, uint64_t mask);
   void watchTaint(Wave& wave, const Request& request, uint64_t mask);
+
+  // These are in observed_accesses.cpp, with onShow() and onSumUp().
   void access(Wave& wave, const Request& request, uint64_t mask);
   [[nodiscard]] observe::Access describe(Wave& wave, const Request& request) const;
   std::span<const observe::Run> findRuns(const Wave& wave, const Request& request, uint64_t mask, bool inScratch);
@@ -64,14 +72,11 @@ class ObservedGroup {
   [[nodiscard]] bool mayBeSummed(Wave& wave, const Request& request) const;
   void showRuns(Wave& wave, const Request& request, std::span<const observe::Run> runs);
   void showToAll(Wave& wave, const observe::Access& access);
-  /// Tells of the barriers that the wave has passed unseen.
-  void catchUpWith(const Wave& wave);
   /// These return the lanes that were refused.
   uint64_t showGlobal(Wave& wave, const Request& request, uint64_t mask, observe::AddressRange& allowed);
   uint64_t showScratch(Wave& wave, const Request& request, uint64_t mask);
   void showLds(const observe::LdsAccess& access);
   void showFlatLds(Wave& wave, const Request& request, uint64_t mask);
-  uint64_t service(Wave& wave, ir::Service service, uint64_t operand, uint32_t pc);
 
   Group& group_;
   const uint32_t scratchSize_;  ///< Exact, where the engine's is rounded up.

@@ -99,7 +99,8 @@ bool Tiers::useStandIn(KernelForms& forms, KernelForms::Specialised& specialised
     for (const abi::HostIsa isa : {Avx512Vnni, Avx512, Avx2}) {
       request.variant = variant;
       request.isa = isa;
-      const auto code = isa <= wanted.isa ? translator_.cached(*forms.code, request) : std::nullopt;
+      const auto code =
+          isa <= wanted.isa && request != wanted ? translator_.cached(*forms.code, request) : std::nullopt;
       if (!code) continue;
       specialised.standIn = loadHostCode(*code, forms.kernel.name);
       if (forms.secondsUntilHot == 0) forms.secondsUntilHot = secondsUntilHot(*code);
@@ -133,8 +134,6 @@ KernelForms::Specialised& Tiers::prepare(KernelForms& forms, ir::Variant variant
       return specialised;
     }
     if (useStandIn(forms, specialised, request)) return specialised;
-  }
-  if (settings_.kind == EngineKind::Auto) {
     useInterpreter(forms);
     specialised.secondsInEarlierRuns = translator_.secondsWithout(*forms.code, request);
   }

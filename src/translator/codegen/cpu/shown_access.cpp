@@ -26,6 +26,28 @@ void addRuns(const ir::Shape& shape, unsigned lanes, uint8_t bytes, unsigned off
   }
 }
 
+/// Runs of one class that touch or overlap.
+struct Piece {
+  unsigned leader;
+  Run run;
+  int64_t withRepeats;  ///< Its bytes, counting those that several runs hold as often.
+};
+
+std::vector<Piece> joinRuns(const std::vector<Run>& runs, const ir::Shape& shape) {
+  std::vector<Piece> pieces;
+  for (const Run& run : runs) {
+    const unsigned leader = shape.leader[run.firstLane];
+    Piece* last = pieces.empty() ? nullptr : &pieces.back();
+    if (last == nullptr || last->leader != leader || run.address - last->run.address > last->run.bytes) {
+      pieces.push_back({leader, run, run.bytes});
+      continue;
+    }
+    last->run.bytes = std::max<uint64_t>(last->run.bytes, run.end() - last->run.address);
+    last->withRepeats += run.bytes;
+  }
+  return pieces;
+}
+
 }  // namespace
 
 bool Access::isShown() const {
@@ -48,24 +70,7 @@ std::vector<Run> Access::knownRuns() const {
 void Access::show(const ShapedAccess::Pointers& pointers) {
   if (!isShown()) return;
   const std::vector<Run> runs = knownRuns();
-  const auto leaderOf = [this](const Run& run) -> unsigned {
-    return inst_.perLane ? shape().leader[run.firstLane] : 0;
-  };
-  struct Piece {
-    unsigned leader;
-    Run run;
-    int64_t withRepeats;
-  };
-  std::vector<Piece> pieces;
-  for (const Run& run : runs) {
-    Piece* last = pieces.empty() ? nullptr : &pieces.back();
-    if (last == nullptr || last->leader != leaderOf(run) || run.address - last->run.address > last->run.bytes) {
-      pieces.push_back({leaderOf(run), run, run.bytes});
-      continue;
-    }
-    last->run.bytes = std::max<uint64_t>(last->run.bytes, run.end() - last->run.address);
-    last->withRepeats += run.bytes;
-  }
+  const std::vector<Piece> pieces = joinRuns(runs, inst_.perLane ? shape() : ir::Shape{});
   constexpr size_t kMostPieces = 4;
   if (!isPlainReadInHotCode() || pieces.size() > kMostPieces ||
       !std::ranges::all_of(pieces, [&](const Piece& piece) { return pointers.contains(piece.leader); }))
