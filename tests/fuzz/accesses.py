@@ -126,10 +126,8 @@ class Accesses:
         extend = "v_ashrrev_i32 v17, 31, v16"
         if shift:
             extend = f"v_ashrrev_i32 v16, {shift}, v16; {extend}; v_lshlrev_b64 v[16:17], {shift}, v[16:17]"
-        return (
-            f"{extend}; v_mov_b32 v18, s{base + 1}; v_add_co_u32 v16, $vcc, s{base}, v16; "
-            + self.frame.add_carry("v17", "v18", "v17")
-        )
+        add = f"v_mov_b32 v18, s{base + 1}; v_add_co_u32 v16, $vcc, s{base}, v16"
+        return f"{extend}; {add}; {self.frame.add_carry('v17', 'v18', 'v17')}"
 
     def load_from_table(self) -> str:
         rng, (size, _, name, _) = self.rng, self.rng.choice(SIZES)

@@ -376,6 +376,23 @@ TEST_CASE(child, assertion) {
   CHECK(hipDeviceSynchronize());
 }
 
+template <typename Index>
+__global__ void look_up(const u32* table, const Index* indices, u32* out) {
+  out[globalId()] = table[indices[globalId()]];
+}
+
+/// By then the load has been to the table many times, and the wave is not its group's first.
+template <typename Index>
+static void lookUpOneWild(Index wild) {
+  const Buffer<Index> indices(
+      tabulate(1024, [&](u32 i) { return i == 3 * 256 + 201 ? wild : Index(scramble(i) % 1024); }));
+  const Buffer<u32> table(1024), out(1024);
+  look_up<<<4, 256>>>(table.get(), indices.get(), out.get());
+  CHECK(hipDeviceSynchronize());
+}
+TEST_CASE(child, index_below) { lookUpOneWild<i32>(INT32_MIN); }
+TEST_CASE(child, index_above) { lookUpOneWild<u32>(UINT32_MAX); }
+
 static void expectFault(const char* name, std::initializer_list<const char*> patterns) {
   const ChildResult child = runChild(name);
   for (const char* pattern : patterns) expectOutput(child, pattern);
@@ -385,6 +402,9 @@ static void expectFault(const char* name, std::initializer_list<const char*> pat
 TEST_CASE(faults, wild_store) { expectFault("store", {"wild_store", "global_store_", "0x0*123456789000"}); }
 TEST_CASE(faults, wild_load) { expectFault("load", {"wild_load", "global_load_", "0x0*123456789000"}); }
 TEST_CASE(faults, trap) { expectFault("trap", {"trapping", "s_trap", "0x[0-9a-f]+"}); }
+TEST_CASE(faults, wild_index) {
+  for (const char* name : {"index_below", "index_above"}) expectFault(name, {"look_up", "\\(201, ?0, ?0\\)"});
+}
 TEST_CASE(faults, assertion) { expectFault("assertion", {"threadIdx.x < limit", "asserting", "s_trap"}); }
 // An NVIDIA card does not tell the instruction or the address.
 TEST_CASE(card_faults, wild_store) { expectFault("store", {"fault in kernel wild_store", "gfxrun check"}); }

@@ -365,6 +365,82 @@ TEST_F(Passes, RowsThatFallDifferentlyInEachWaveGiveNoShape) {
   EXPECT_TRUE(function.shapes.empty());
 }
 
+TEST_F(Passes, NeighbouringWordsOfEachLanesRowAreLoadedTogether) {
+  noLoop();
+  const Expr row = lanes() * 132 + argument(0);
+  const auto wordAt = [&](unsigned byte) { return extract(access(Op::Load, allLanes(), row + byte), 0); };
+  const Expr later = wordAt(8);
+  const Expr earlier = wordAt(4);
+  store(allLanes(), later - earlier);
+  store(allLanes(), wordAt(12));
+  specialize(function, {.groupSize = {32, 1, 1}});
+  simplify(function);
+  findLaneShapes(function);
+  joinLdsRows(function);
+  EXPECT_EQ(count(Op::Load), 2) << "the last comes after a store";
+  ASSERT_TRUE(later[0].is(earlier[0]));
+  EXPECT_EQ(function.access(later[0].value()).offset, 4);
+  EXPECT_EQ(earlier.inst().imm, 0);
+  EXPECT_EQ(later.inst().imm, 1);
+}
+
+TEST_F(Passes, ALoopStepsOnlyTheScalarOfAnAddressThatHasAShape) {
+  loop(
+      {pack(argument(0), argument(1)) + sext(lanes() + argument(2))},
+      [&](std::vector<Expr>& values) {
+        access(Op::Store, allLanes(), values[0], argument(3));
+        values[0] = values[0] + 256;
+        return eq(argument(4), 0);
+      },
+      true);
+  specialize(function, {.groupSize = {32, 1, 1}});
+  simplify(function);
+  findLaneShapes(function);
+  const auto stepsLanes = [&] {
+    verify(function);
+    return std::ranges::any_of(function.blocks[1].phis, [&](Value phi) { return function[phi].perLane; });
+  };
+  ASSERT_TRUE(stepsLanes());
+  dropIdleInductions(function);
+  EXPECT_FALSE(stepsLanes());
+}
+
+class Spills : public Passes {
+ protected:
+  Spills() {
+    noLoop();
+    function.traits.fixedScratchSize = 16;
+    inScratch(access(Op::Store, allLanes(), lanes().like(8), lanes(1)));
+    builder.setBlock(2);
+    stored = store(allLanes(), extract(inScratch(access(Op::Load, allLanes(), lanes().like(8))), 0));
+  }
+
+  Expr inScratch(Expr made) {
+    function[made.value()].imm = MemoryAccess{.space = Space::Scratch}.encode();
+    function[made.value()].perLane = true;
+    return made;
+  }
+
+  Expr stored;
+};
+
+TEST_F(Spills, BecomeValuesAgain) {
+  ASSERT_TRUE(promoteScratch(function));
+  inferUniformity(function);
+  EXPECT_EQ(count(Op::Load), 0);
+  EXPECT_TRUE(stored[kData].is(lanes(1)));
+}
+
+TEST_F(Spills, StayWhereAnArrayMayOverrunThem) {
+  inScratch(access(Op::Store, allLanes(), argument(0), lanes()));
+  EXPECT_FALSE(promoteScratch(function));
+}
+
+TEST_F(Spills, StayWhereAStoreMustFault) {
+  inScratch(access(Op::Store, allLanes(), lanes().like(16), lanes()));
+  EXPECT_FALSE(promoteScratch(function));
+}
+
 /// Each lane counts up to its own limit, and the wave goes round until all have got there.
 class IdleLanes : public Passes {
  protected:
