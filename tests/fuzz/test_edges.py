@@ -86,3 +86,11 @@ class Edges(unittest.TestCase):
             "ds_swizzle_b32 v4, v5 offset:swizzle(QUAD_PERM,1,1,0,2); s_waitcnt 0; s_mov_$B $exec, -1"
         )
         self.check([(code, lambda lane: (data(lane), is_active(lane)), swizzled)])
+
+    def test_a_scalar_half_may_become_a_mask(self):
+        code = (
+            "v_readfirstlane_b32 s8, v2; v_cvt_f16_f32 v5, s8; v_and_b32 v5, 0xffff, v5; v_readfirstlane_b32 s8, v5; "
+            "s_mov_$B $vcc, 0; s_mov_b32 vcc_lo, s8; v_cndmask_b32 v4, 0, v3, $vcc"
+        )
+        one_and_a_half = 0x3FC00000, 0x3E00
+        self.check([(code, lambda _: (one_and_a_half[0], 7), lambda lane: 7 * (one_and_a_half[1] >> lane & 1))])

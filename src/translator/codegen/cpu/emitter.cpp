@@ -354,6 +354,8 @@ Value* Emitter::emit(ir::Value value) {
   if (Value* shorter = asVectors ? emitIdiom(value) : nullptr) return firstLane(shorter);
   Values sources;
   for (const ir::Value operand : operands) sources.push_back(asVectors ? lanes(operand) : get(operand));
+  // LLVM 22 cannot compile a scalar half whose bits go on to become a mask.
+  if (!asVectors && inst.op == Op::F16FromF32) return b.opaqueScalar(emitLaneWise(b, inst.op, sources));
   Value* native = asVectors ? emitHostInstruction(b, inst.op, sources) : nullptr;
   return native != nullptr ? firstLane(native) : emitLaneWise(b, inst.op, sources);
 }
