@@ -66,6 +66,7 @@ class Edges(unittest.TestCase):
                 ("v_mul_f32 v4, 1.0, v3", nans, lambda _: 0x7FC00000),
                 ("v_fma_f32 v4, -v2, 2.0, 4.0", nans, lambda _: 0x7FC00000),
                 ("v_mul_f32 v4, 1.0, v3; v_max_f32 v4, 2.0, v4", nans, lambda _: 0x40000000),
+                ("v_div_scale_f32 v4, $vcc, v3, 1.0, v3; v_max_f32 v4, 2.0, v4", nans, lambda _: 0x40000000),
                 ("v_cmp_eq_u32 $vcc, v0, v0; v_cndmask_b32 v4, v2, -v3, $vcc", nans, lambda n: 0xFF800200 + n),
             ]
         )

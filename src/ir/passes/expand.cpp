@@ -135,7 +135,8 @@ DivisionScaling scaleForDivision(Expr value, Expr denominator, Expr numerator) {
   scaled = select(tinyReciprocal, select(tinyQuotient & ~isDenominator, value, down), scaled);
   scaled = select(tinyDenominator, up, scaled);
   scaled = select(hugeQuotient, select(isDenominator, up, value), scaled);
-  return {select(zero, notANumber(value), scaled), zero | hugeQuotient | tinyQuotient};
+  // A signalling NaN must not pass through: it would win a later minimum or maximum.
+  return {select(zero | isNan(value), notANumber(value), scaled), zero | hugeQuotient | tinyQuotient};
 }
 
 Expr divFmas(Expr a, Expr b, Expr c, Expr rescale) {
