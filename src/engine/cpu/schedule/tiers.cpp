@@ -26,6 +26,10 @@ double secondsUntilHot(const ir::Function& function) {
 
 double secondsUntilHot(std::string_view hostCode) { return 0.1 + 4e-6 * static_cast<double>(hostCode.size()); }
 
+bool wasHalfHot(const KernelForms& forms, const KernelForms::Specialised& specialised) {
+  return specialised.secondsInEarlierRuns >= forms.secondsUntilHot / 2;
+}
+
 void install(const KernelForms& forms, KernelForms::Specialised& specialised, std::string_view hostCode) {
   specialised.compiled = loadHostCode(hostCode, forms.symbol());
   specialised.compiled->isStandIn = false;
@@ -114,7 +118,7 @@ bool Tiers::useStandIn(KernelForms& forms, KernelForms::Specialised& specialised
 /// Runs that always end before the compiler does would interpret for ever. So one of them waits, but only once they
 /// have lost more time than that takes, or if nobody would notice.
 bool Tiers::isWorthWaitingFor(const KernelForms& forms, const KernelForms::Specialised& specialised) {
-  if (specialised.secondsInEarlierRuns == 0) return false;
+  if (settings_.kind != EngineKind::Auto || !wasHalfHot(forms, specialised)) return false;
   const double unearned = std::max(kCompilingOverHot * forms.secondsUntilHot - specialised.secondsInEarlierRuns, 0.0);
   const std::lock_guard lock(mutex_);
   if (unearned > unnoticedSeconds_) return false;
@@ -163,12 +167,14 @@ void Tiers::addInterpretedTime(const std::shared_ptr<KernelForms>& forms, ir::Va
                                KernelForms::Specialised& specialised, double seconds) {
   if (settings_.kind != EngineKind::Auto || !specialised.current.load()->isStandIn) return;
   const double total = specialised.secondsInEarlierRuns + (specialised.interpretedSeconds += seconds);
-  const auto stepOf = [&](double time) {
-    return std::floor(2 * std::min(time / forms->secondsUntilHot, 1 + kCompilingOverHot));
+  // The steps are short enough that a large kernel's time adds up over runs that each spend little on it.
+  constexpr double kLongestStep = 0.05;
+  const auto stepOf = [&, hot = forms->secondsUntilHot](double time) {
+    return std::floor(std::min(time, (1 + kCompilingOverHot) * hot) / std::min(hot / 2, kLongestStep));
   };
   if (stepOf(total) > stepOf(total - seconds))
     translator_.noteSecondsWithout(*forms->code, requestFor(*forms, abi::RequestKind::HostCode, variant), total);
-  const bool isHot = total >= forms->secondsUntilHot || specialised.secondsInEarlierRuns > 0;
+  const bool isHot = total >= forms->secondsUntilHot || wasHalfHot(*forms, specialised);
   if (!isHot || specialised.queued.exchange(true)) return;
   const std::lock_guard lock(mutex_);
   waiting_.push_back({forms, variant, &specialised});
